@@ -1,0 +1,53 @@
+/** What went wrong, in a form that callers can test. Codes are stable; messages are not. */
+export type ErrorCode =
+  /** An option, column name or state of the table was asked for wrongly. */
+  | 'invalid-argument'
+  /** A filter does not parse, or does not fit the table's schema. */
+  | 'invalid-filter'
+  /** A table, file or name does not exist. */
+  | 'not-found'
+  /** The table has no such version, snapshot, ref or time, or has it no longer. */
+  | 'version-not-found'
+  /** Bytes or metadata break their specification. */
+  | 'corrupt'
+  /** A valid feature that lakescan does not read. */
+  | 'unsupported'
+  /** Input is past one of the documented limits. */
+  | 'limit-exceeded'
+  /** A value does not fit its result type. */
+  | 'overflow'
+  /** Credentials are missing, wrong or expired. */
+  | 'unauthenticated'
+  /** The credentials lack a right. */
+  | 'access-denied'
+  /** A table points at a place that the caller has not allowed. */
+  | 'location-not-allowed'
+  /** A store or catalog kept failing. A later attempt may succeed. */
+  | 'unavailable'
+  /** Reading or writing failed for another reason. */
+  | 'io'
+  /** An optional package is not installed. */
+  | 'missing-dependency'
+  /** An export's destination is taken, unsafe or unfinished. */
+  | 'destination'
+  /** A worker thread died, or lakescan broke one of its own invariants. */
+  | 'internal'
+
+/** Every failure of lakescan. An aborted scan throws its signal's reason instead. */
+export class LakescanError extends Error {
+  override readonly name = 'LakescanError'
+  readonly code: ErrorCode
+
+  constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
+    super(message, options)
+    this.code = code
+  }
+}
+
+export function hasCode(error: unknown, code: ErrorCode): error is LakescanError {
+  return error instanceof LakescanError && error.code === code
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error)
+}

@@ -1,0 +1,5 @@
+export { type ErrorCode, LakescanError } from './errors.js'
+export type { ScanMetrics } from './metrics.js'
+export type { Commit, TableFormat, TimeTravel } from './plan/snapshot.js'
+export type { DeleteDescriptor, ScanTask } from './plan/task.js'
+export type { Field, Type } from './schema/types.js'

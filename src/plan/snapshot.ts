@@ -1,0 +1,64 @@
+/** The seam between a table format and the rest: a format only turns metadata into tasks. */
+import type { Predicate } from '../expr/predicate.js'
+import type { Io } from '../io/io.js'
+import type { Field } from '../schema/types.js'
+import type { ReadSchema, ScanTask } from './task.js'
+
+export type TableFormat = 'iceberg' | 'delta' | 'parquet'
+
+/** Which state of a table to read. At most one may be set; with none, the latest. */
+export interface TimeTravel {
+  /** A Delta version. */
+  readonly version?: number | bigint
+  /** An Iceberg snapshot id. */
+  readonly snapshot?: bigint | string
+  /** An Iceberg branch or tag. */
+  readonly ref?: string
+  /** The state at this time. Text is ISO 8601, and UTC unless it carries an offset. */
+  readonly asOf?: Date | string
+}
+
+/** One entry of a table's history. */
+export interface Commit {
+  /** A Delta version or an Iceberg snapshot id. */
+  readonly version: bigint
+  readonly timestamp: Date
+  readonly operation?: string
+  /** Iceberg branches and tags that point here. */
+  readonly refs: readonly string[]
+  /** The writer's own account of the commit. */
+  readonly summary: Readonly<Record<string, string>>
+}
+
+/** Tasks, some at a time, always in the same order. Planning goes no further than the consumer does. */
+export type TaskStream = AsyncIterable<readonly ScanTask[]>
+
+/** The rows that one commit changed. Each task has `_change_type` among its constants, or reads it from its file. */
+export interface CommitChanges {
+  readonly version: bigint
+  readonly timestampMillis: number
+  readonly tasks: TaskStream
+}
+
+/** One immutable state of a table. */
+export interface Snapshot {
+  readonly format: TableFormat
+  readonly location: string
+  /** Stays the same for as long as the table is not replaced. */
+  readonly tableId?: string
+  /** Absent for plain Parquet and for an Iceberg table without a snapshot. */
+  readonly version?: bigint
+  /** The columns that `scan()` returns. */
+  readonly columns: readonly Field[]
+  readonly partitionColumns: readonly string[]
+  readonly readSchema: ReadSchema
+
+  /** The files that may hold a row that passes every conjunct. Reads metadata only. */
+  tasks(io: Io, conjuncts: readonly Predicate[]): TaskStream
+  /** Newest first. */
+  history(io: Io): Promise<Commit[]>
+  /** The commits after `from`, up to and including this snapshot, oldest first. */
+  changes(io: Io, from: bigint, conjuncts: readonly Predicate[]): AsyncIterable<CommitChanges>
+  /** The same table in another state, reading only the metadata that this snapshot does not hold. */
+  travel(io: Io, to: TimeTravel): Promise<Snapshot>
+}

@@ -1,0 +1,40 @@
+import type { BatchSchema } from '../columns/column.js'
+import type { Predicate } from '../expr/predicate.js'
+import type { ReadSchema } from '../plan/task.js'
+
+/** What to do with each task. It can be cloned to a worker. */
+export interface ScanSpec {
+  readonly readSchema: ReadSchema
+  /** Fields of `readSchema`, with structs cut down to the wanted leaves. */
+  readonly output: BatchSchema
+  /** `ScanTask.conjuncts` points into these. */
+  readonly conjuncts: readonly Predicate[]
+  /** The most rows in a batch. */
+  readonly batchSize: number
+  readonly decoder: 'kernels' | 'parquet-wasm'
+  /** When false, nothing is skipped: every column is decoded for every live row, and then filtered. */
+  readonly pushdown: boolean
+}
+
+export interface RunOptions {
+  /** Without it, as many as the machine allows. 1 keeps all work on the calling thread. */
+  readonly threads?: number
+  readonly limit?: number
+  /** When false, batches come as they are ready. */
+  readonly ordered?: boolean
+}
+
+export const DEFAULT_BATCH_SIZE = 65536
+
+export interface Aggregate {
+  readonly fn: 'count' | 'sum' | 'min' | 'max' | 'avg'
+  /** Absent for `count(*)`. */
+  readonly fieldId?: number
+  /** The result column's name. */
+  readonly name: string
+}
+
+export interface Aggregation {
+  readonly groupBy: readonly number[]
+  readonly aggregates: readonly Aggregate[]
+}

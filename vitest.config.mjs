@@ -1,0 +1,21 @@
+import { defineConfig } from 'vitest/config'
+
+const env = { AWS_EC2_METADATA_DISABLED: 'true' }
+
+export default defineConfig({
+  test: {
+    projects: [
+      { test: { name: 'unit', env, include: ['test/**/*.test.ts'], exclude: ['test/slow/**'], testTimeout: 60_000 } },
+      {
+        test: {
+          name: 'slow',
+          env,
+          include: ['test/slow/**/*.test.ts'],
+          testTimeout: 300_000,
+          hookTimeout: 600_000,
+          fileParallelism: false,
+        },
+      },
+    ],
+  },
+})
