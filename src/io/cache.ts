@@ -1,0 +1,71 @@
+import { LRUCache } from 'lru-cache'
+import { unlessAborted } from './abort.js'
+import type { Io } from './io.js'
+
+export interface Sized<T> {
+  readonly value: T
+  readonly bytes: number
+}
+
+/** What an entry costs beyond its value and its key. */
+const ENTRY_BYTES = 128
+
+/** Remembers loaded values within a byte budget, and lets concurrent callers share one load. */
+export class LoadingCache {
+  readonly #entries: LRUCache<string, Sized<unknown>>
+  readonly #loads = new Map<string, { owner: Io; result: Promise<Sized<unknown>> }>()
+
+  constructor(maxBytes: number) {
+    this.#entries = new LRUCache({
+      maxSize: Math.max(1, maxBytes),
+      sizeCalculation: (entry, key) => Math.ceil(entry.bytes) + 2 * key.length + ENTRY_BYTES,
+    })
+  }
+
+  has(key: string): boolean {
+    return this.#entries.has(key)
+  }
+
+  async get<T>(io: Io, key: string, load: () => Promise<Sized<T>>): Promise<Sized<T>> {
+    for (;;) {
+      io.signal.throwIfAborted()
+      const entry = this.#entries.get(key) ?? (this.#loads.has(key) ? await this.#join(io, key) : undefined)
+      if (entry) {
+        io.metrics.io.cacheHits++
+        return entry as Sized<T>
+      }
+      if (!this.#loads.has(key)) return this.#start(io, key, load)
+    }
+  }
+
+  /** Another operation's failure may be its own abort or its own settings, so it is not passed on. */
+  async #join(io: Io, key: string): Promise<Sized<unknown> | undefined> {
+    const running = this.#loads.get(key)
+    if (running === undefined || running.owner === io) return running?.result
+    return unlessAborted(
+      running.result.catch(() => undefined),
+      io.signal,
+    )
+  }
+
+  #start<T>(owner: Io, key: string, load: () => Promise<Sized<T>>): Promise<Sized<T>> {
+    const result = load()
+      .then((entry) => {
+        this.#entries.set(key, entry)
+        return entry
+      })
+      .finally(() => this.#loads.delete(key))
+    this.#loads.set(key, { owner, result })
+    return result
+  }
+}
+
+const sharedCaches = new Map<string, LoadingCache>()
+
+/** Tables that ask for the same budget share one cache. */
+export function sharedCache(purpose: 'metadata' | 'data', maxBytes: number): LoadingCache {
+  const name = `${purpose} ${maxBytes}`
+  const cache = sharedCaches.get(name) ?? new LoadingCache(maxBytes)
+  sharedCaches.set(name, cache)
+  return cache
+}

@@ -1,0 +1,141 @@
+/** Local files. Reads are synchronous: from the page cache that costs less than a trip through the thread pool. */
+import { closeSync, constants, fstatSync, openSync, readdirSync, readSync, type Stats, statSync } from 'node:fs'
+import { LakescanError, messageOf } from '../errors.js'
+import type { ScanMetrics } from '../metrics.js'
+import type { ByteRange, FileRef, ListEntry, ListOptions } from './io.js'
+import { joinLocation } from './location.js'
+import { checkReadLength } from './ranges.js'
+import type { Reader } from './reader.js'
+
+/** File times move in ticks, so a file this young could be replaced and keep its times. */
+const CLOCK_TICK_MILLIS = 20
+const COARSE_CLOCK_TICK_MILLIS = 2000
+
+const MISSING_CODES = ['ENOENT', 'ENOTDIR']
+
+function codeOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException).code ?? ''
+}
+
+/** Words a failure of `node:fs` on `path`. */
+export function localError(path: string, cause: unknown): LakescanError {
+  if (cause instanceof LakescanError) return cause
+  const code = codeOf(cause)
+  if (MISSING_CODES.includes(code)) {
+    const advice = 'Check the path. If a table names it, it may have been vacuumed, or left out of a copy.'
+    return new LakescanError('not-found', `${path} does not exist. ${advice}`, { cause })
+  }
+  if (code === 'EACCES' || code === 'EPERM') {
+    const advice = 'Check its permissions and those of its folders.'
+    return new LakescanError('access-denied', `${path} may not be read by this user. ${advice}`, { cause })
+  }
+  return new LakescanError('io', `${path} could not be read: ${messageOf(cause)}`, { cause })
+}
+
+function etagOf(stats: Stats): string {
+  return `${stats.ino}-${stats.size}-${stats.mtimeMs}-${stats.ctimeMs}`
+}
+
+/** Text that changes whenever the file does. Undefined if there is no such file, or it is too young to tell. */
+export function identityOf(path: string): string | undefined {
+  let stats: Stats
+  try {
+    stats = statSync(path)
+  } catch {
+    return undefined
+  }
+  const tick = stats.ctimeMs % 1000 === 0 ? COARSE_CLOCK_TICK_MILLIS : CLOCK_TICK_MILLIS
+  return Math.abs(Date.now() - stats.ctimeMs) < tick ? undefined : etagOf(stats)
+}
+
+export class LocalReader implements Reader {
+  readonly #counters: ScanMetrics['io']
+
+  constructor(metrics: ScanMetrics) {
+    this.#counters = metrics.io
+  }
+
+  async readFile({ location }: FileRef): Promise<Uint8Array> {
+    return this.#read(location, (size) => [{ start: 0, end: size }]).parts[0]
+  }
+
+  async readTail({ location }: FileRef, length: number): Promise<{ bytes: Uint8Array; size: number }> {
+    const { parts, size } = this.#read(location, (size) => [{ start: Math.max(0, size - length), end: size }])
+    return { bytes: parts[0], size }
+  }
+
+  async readRanges({ location }: FileRef, ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
+    return this.#read(location, () => ranges).parts
+  }
+
+  async list(folder: string, options: ListOptions): Promise<ListEntry[]> {
+    this.#counters.requests++
+    return [...walk(folder, '', options, [])]
+  }
+
+  #read(path: string, rangesOf: (size: number) => readonly ByteRange[]): { parts: Uint8Array[]; size: number } {
+    let descriptor: number | undefined
+    try {
+      // Without O_NONBLOCK, opening a named pipe would hang the process.
+      descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK)
+      const stats = fstatSync(descriptor)
+      if (!stats.isFile()) throw new LakescanError('not-found', `${path} is not a regular file. Check the path.`)
+      const parts: Uint8Array[] = []
+      for (const { start, end } of rangesOf(stats.size)) {
+        const length = Math.max(0, Math.min(end, stats.size) - start)
+        checkReadLength(path, length)
+        parts.push(readAt(descriptor, start, length))
+        this.#counters.requests++
+        this.#counters.bytes += length
+      }
+      return { parts, size: stats.size }
+    } catch (error) {
+      throw localError(path, error)
+    } finally {
+      if (descriptor !== undefined) closeSync(descriptor)
+    }
+  }
+}
+
+function readAt(descriptor: number, position: number, length: number): Uint8Array {
+  const bytes = new Uint8Array(length)
+  for (let filled = 0; filled < length; ) {
+    const count = readSync(descriptor, bytes, filled, length - filled, position + filled)
+    if (count === 0) throw new Error('it shrank while it was being read')
+    filled += count
+  }
+  return bytes
+}
+
+/** Follows symbolic links, but not into one of `ancestors`. */
+function* walk(folder: string, prefix: string, options: ListOptions, ancestors: string[]): Generator<ListEntry> {
+  const { recursive, startAfter } = options
+  if (recursive) {
+    const stats = unlessMissing(folder, () => statSync(folder, { bigint: true }))
+    const id = `${stats?.dev}-${stats?.ino}`
+    if (ancestors.includes(id)) return
+    ancestors = [...ancestors, id]
+  }
+  for (const child of unlessMissing(folder, () => readdirSync(folder)) ?? []) {
+    const name = prefix + child
+    if (!recursive && startAfter !== undefined && name <= startAfter) continue
+    const location = joinLocation(folder, child)
+    const stats = unlessMissing(location, () => statSync(location))
+    if (stats?.isFile()) {
+      const modifiedMillis = Math.floor(stats.mtimeMs)
+      yield { location, name, isFolder: false, size: stats.size, modifiedMillis, etag: etagOf(stats) }
+    } else if (stats?.isDirectory()) {
+      if (recursive) yield* walk(location, `${name}/`, options, ancestors)
+      else yield { location, name, isFolder: true, size: 0, modifiedMillis: 0 }
+    }
+  }
+}
+
+function unlessMissing<T>(path: string, look: () => T): T | undefined {
+  try {
+    return look()
+  } catch (error) {
+    if (MISSING_CODES.includes(codeOf(error))) return undefined
+    throw localError(path, error)
+  }
+}
