@@ -1,0 +1,224 @@
+/**
+ * Binds a filter to a schema, once a scan.
+ *
+ * Each step asks for the rows where an expression is true or, under an odd number of NOTs, where it is false. Rows
+ * where it is null are in neither answer, which is all that is left of three-valued logic afterwards.
+ */
+import { checkLimit } from '../limits.js'
+import { findColumn, findPath } from '../schema/projection.js'
+import { encodeUtf8, type Scalar } from '../schema/scalar.js'
+import { type Field, isPrimitive, type Type, typeName } from '../schema/types.js'
+import { ALWAYS, combine, membership, NEVER } from './combine.js'
+import { familyOf, holds, MIRRORED, NEGATED } from './compare.js'
+import { describeConstant, namedNumber, ownType, type Placement, place } from './constant.js'
+import type { Constant, Expression, Filter, FilterParameters, Term } from './expression.js'
+import { judge, statsOfValue } from './judge.js'
+import { parseLikePattern } from './like.js'
+import { mistake } from './mistake.js'
+import { parseFilter } from './parse.js'
+import type { ColumnRef, Comparison, Predicate } from './predicate.js'
+
+/** The left side of a test: a column, or a constant that poses as one until the test is built. */
+interface Subject {
+  readonly kind: 'subject'
+  readonly column: ColumnRef<Type>
+  /** How messages name it, with its type. */
+  readonly label: string
+  readonly at?: number
+}
+
+/** The conjuncts of a filter: a row passes if all are true. A filter that every row passes has none. */
+export function bindFilter(
+  where: Filter | undefined,
+  fields: readonly Field[],
+  parameters?: FilterParameters,
+): Predicate[] {
+  if (typeof where !== 'string' && parameters !== undefined && Object.keys(parameters ?? {}).length > 0) {
+    throw mistake('parameters were given, but no SQL text in where to use them.')
+  }
+  if (where === undefined) return []
+  const predicate =
+    typeof where === 'string'
+      ? new Binder(fields, where).bind(parseFilter(where, parameters), false, 0)
+      : new Binder(fields).bind(where, false, 0)
+  return predicate.op === 'and' ? [...predicate.operands] : [predicate]
+}
+
+class Binder {
+  readonly #fields: readonly Field[]
+  readonly #sql?: string
+
+  constructor(fields: readonly Field[], sql?: string) {
+    this.#fields = fields
+    this.#sql = sql
+  }
+
+  bind(expression: Expression, negated: boolean, depth: number): Predicate {
+    checkLimit('filterDepth', depth, "The filter's depth")
+    switch (expression?.op) {
+      case 'and':
+      case 'or': {
+        const operands = chainOf(expression).map((operand) => this.bind(operand, negated, depth + 1))
+        return combine((expression.op === 'and') !== negated ? 'and' : 'or', operands)
+      }
+      case 'not':
+        return this.bind(expression.operand, !negated, depth + 1)
+      case 'isNull': {
+        const term = this.#resolve(expression.term)
+        if (term.kind === 'subject') return { op: negated ? 'notNull' : 'isNull', column: term.column }
+        return isNull(term) !== negated ? ALWAYS : NEVER
+      }
+      case 'truth':
+        return this.#truth(expression.term, negated)
+      case 'in':
+        return this.#in(expression.term, expression.list, negated)
+      case 'like':
+        return this.#test(this.#resolve(expression.term), (subject) => this.#like(subject, expression, negated))
+      case '=':
+      case '!=':
+      case '<':
+      case '<=':
+      case '>':
+      case '>=':
+        return this.#compare(expression.left, negated ? NEGATED[expression.op] : expression.op, expression.right)
+      default:
+        throw mistake('where takes SQL text, or an expression made with col(), and(), or() and not().')
+    }
+  }
+
+  #fail(problem: string, where: { at?: number }): never {
+    throw mistake(problem, this.#sql, where.at)
+  }
+
+  #resolve(term: Term): Subject | Constant {
+    if (term.kind !== 'column') return term
+    const { name, at } = term
+    const found = typeof name === 'string' ? findColumn(this.#fields, name) : findPath(this.#fields, name)
+    if ('problem' in found) {
+      const isBareWord = term.quoted === false && name.length === 1
+      if (isBareWord && namedNumber(name[0]) !== undefined) return { kind: 'number', text: name[0], at }
+      this.#fail(term.quoted ? `${found.problem} If it is text, put it in single quotes.` : found.problem, term)
+    }
+    const { id, type } = found.path[found.path.length - 1]
+    const label = `column ${JSON.stringify(found.path.map((field) => field.name).join('.'))} (${typeName(type)})`
+    return { kind: 'subject', column: { id, type }, label, at }
+  }
+
+  /** Builds a test of the term. That of a constant is decided on the spot. */
+  #test(term: Subject | Constant, build: (subject: Subject) => Predicate): Predicate {
+    if (term.kind === 'subject') return term.column.type.kind === 'unknown' ? NEVER : build(term)
+    if (isNull(term)) return NEVER
+    const column = { id: 0, type: ownType(term) }
+    const subject: Subject = { kind: 'subject', column, label: describeConstant(term), at: term.at }
+    const placement = this.#place(term, subject)
+    if (placement.place !== 'at') this.#fail('This value is too fine or too large to compare with a constant.', term)
+    return judge(build(subject), () => statsOfValue(placement.value)) === 'all' ? ALWAYS : NEVER
+  }
+
+  #ordered(subject: Subject): ColumnRef {
+    const { type } = subject.column
+    if (isPrimitive(type) && familyOf(type) !== undefined) return subject.column as ColumnRef
+    const remedy =
+      type.kind === 'struct' ? 'Name one of its fields, or use IS NULL.' : 'It can only be tested with IS NULL.'
+    return this.#fail(`Cannot compare ${subject.label}. ${remedy}`, subject)
+  }
+
+  #place(constant: Constant, subject: Subject): Placement {
+    const placement = place(constant, this.#ordered(subject).type)
+    if (placement.place !== 'nowhere') return placement
+    return this.#fail(
+      `Cannot compare ${subject.label} with ${describeConstant(constant)}. ${placement.remedy}`,
+      constant,
+    )
+  }
+
+  #truth(term: Term, negated: boolean): Predicate {
+    return this.#test(this.#resolve(term), (subject) => {
+      if (subject.column.type.kind !== 'boolean') {
+        this.#fail(`Expected a condition, but found ${subject.label}. Compare it with something.`, subject)
+      }
+      return { op: '=', column: this.#ordered(subject), value: !negated }
+    })
+  }
+
+  #compare(leftTerm: Term, op: Comparison, rightTerm: Term): Predicate {
+    const left = this.#resolve(leftTerm)
+    const right = this.#resolve(rightTerm)
+    if (right.kind !== 'subject') return this.#test(left, (subject) => this.#compareConstant(subject, op, right))
+    if (left.kind !== 'subject')
+      return this.#test(right, (subject) => this.#compareConstant(subject, MIRRORED[op], left))
+    if (left.column.type.kind === 'unknown' || right.column.type.kind === 'unknown') return NEVER
+    const column = this.#ordered(left)
+    const other = this.#ordered(right)
+    if (familyOf(column.type) !== familyOf(other.type))
+      this.#fail(`Cannot compare ${left.label} with ${right.label}.`, right)
+    return { op: 'columns', comparison: op, column, other }
+  }
+
+  #compareConstant(subject: Subject, op: Comparison, constant: Constant): Predicate {
+    if (isNull(constant)) return NEVER
+    const column = this.#ordered(subject)
+    const placement = this.#place(constant, subject)
+    if (placement.place === 'at') return { op, column, value: placement.value }
+    // No value equals the constant, so all that matters is on which side of it a value lies.
+    const passesBelow = holds(op, -1)
+    if (placement.place === 'after' && passesBelow !== holds(op, 1)) {
+      return { op: passesBelow ? '<=' : '>', column, value: placement.value }
+    }
+    return holds(op, placement.place === 'belowAll' ? 1 : -1) ? { op: 'notNull', column } : NEVER
+  }
+
+  #in(term: Term, list: readonly Term[], negated: boolean): Predicate {
+    const left = this.#resolve(term)
+    const apart: Term[] = []
+    const constants: Constant[] = []
+    for (const item of list) {
+      if (item.kind === 'column' || isNull(item)) apart.push(item)
+      else constants.push(item)
+    }
+    const parts = apart.map((item) => this.#compare(term, negated ? '!=' : '=', item))
+    const lookUp = (subject: Subject): Predicate => {
+      const values: Scalar[] = []
+      for (const constant of constants) {
+        const placement = this.#place(constant, subject)
+        if (placement.place === 'at') values.push(placement.value)
+      }
+      return membership(negated ? 'notIn' : 'in', this.#ordered(subject), values)
+    }
+    if (constants.length > 0) parts.push(this.#test(left, lookUp))
+    return combine(negated ? 'and' : 'or', parts)
+  }
+
+  #like(subject: Subject, like: Extract<Expression, { op: 'like' }>, negated: boolean): Predicate {
+    if (subject.column.type.kind !== 'string') this.#fail(`LIKE needs a string, but found ${subject.label}.`, subject)
+    const term = like.pattern
+    if (term.kind === 'value' && term.value === null) return NEVER
+    if (term.kind !== 'value' || typeof term.value !== 'string')
+      this.#fail('LIKE needs a pattern in single quotes.', term)
+    if ([...like.escape].length > 1) this.#fail('ESCAPE takes one character.', term)
+    const column = this.#ordered(subject)
+    this.#place(term, subject)
+    const pattern =
+      parseLikePattern(term.value, like.escape) ?? this.#fail('The pattern ends in its escape character.', term)
+    const [only = encodeUtf8('')] = pattern
+    if (pattern.length <= 1 && only instanceof Uint8Array) return { op: negated ? '!=' : '=', column, value: only }
+    if (pattern.length === 1 && only === '%') return negated ? NEVER : { op: 'notNull', column }
+    return { op: negated ? 'notLike' : 'like', column, pattern }
+  }
+}
+
+function isNull(constant: Constant): boolean {
+  return constant.kind === 'value' && constant.value === null
+}
+
+/** The operands of `a OR b OR c`, however they are bracketed, so that a long chain does not count as depth. */
+function chainOf(junction: Extract<Expression, { op: 'and' | 'or' }>): Expression[] {
+  const operands: Expression[] = []
+  const pending: Expression[] = [junction]
+  while (pending.length > 0) {
+    const next = pending.pop() as Expression
+    if (next?.op === junction.op) for (const operand of next.operands.toReversed()) pending.push(operand)
+    else operands.push(next)
+  }
+  return operands
+}

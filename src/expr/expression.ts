@@ -1,0 +1,135 @@
+/** A filter before it meets a schema: what the parser and the builders both make. */
+import { LakescanError } from '../errors.js'
+import type { Comparison } from './predicate.js'
+
+/** A value in a filter. A string also serves for a decimal, date, time, timestamp or UUID, with every digit kept. */
+export type FilterValue = null | boolean | number | bigint | string | Date | Uint8Array
+
+type Parameter = FilterValue | readonly FilterValue[] | ReadonlySet<FilterValue>
+
+/** An array for `?` and `$1`, or an object for `:name`. An array or set among them is a list for `IN`. */
+export type FilterParameters = readonly Parameter[] | Readonly<Record<string, Parameter>>
+
+/** `at` is an offset into the SQL text, where there is one. */
+export type Constant =
+  | { readonly kind: 'value'; readonly value: FilterValue; readonly at?: number }
+  | { readonly kind: 'number' | 'date' | 'time' | 'timestamp'; readonly text: string; readonly at?: number }
+
+export interface ColumnTerm {
+  readonly kind: 'column'
+  /** A name as the `columns` option takes it, or a path. */
+  readonly name: string | readonly string[]
+  readonly quoted?: boolean
+  readonly at?: number
+}
+
+export type Term = Constant | ColumnTerm
+
+/** A filter made with `col`, `and`, `or` and `not`. Its members are lakescan's own, and may change. */
+export type Expression =
+  | { readonly op: 'and' | 'or'; readonly operands: readonly Expression[] }
+  | { readonly op: 'not'; readonly operand: Expression }
+  | { readonly op: Comparison; readonly left: Term; readonly right: Term }
+  | { readonly op: 'in'; readonly term: Term; readonly list: readonly Term[] }
+  | { readonly op: 'like'; readonly term: Term; readonly pattern: Term; readonly escape: string }
+  /** `truth` is a boolean column or value that stands alone. */
+  | { readonly op: 'isNull' | 'truth'; readonly term: Term }
+
+/** SQL text, or an expression. */
+export type Filter = string | Expression
+
+type Operand = FilterValue | FilterColumn
+
+/** A column to test. Each method means what its SQL namesake means, nulls included. */
+export class FilterColumn {
+  readonly #term: ColumnTerm
+
+  /** @internal */
+  constructor(name: ColumnTerm['name']) {
+    this.#term = { kind: 'column', name }
+  }
+
+  eq(other: Operand): Expression {
+    return this.#compare('=', other)
+  }
+
+  ne(other: Operand): Expression {
+    return this.#compare('!=', other)
+  }
+
+  lt(other: Operand): Expression {
+    return this.#compare('<', other)
+  }
+
+  lte(other: Operand): Expression {
+    return this.#compare('<=', other)
+  }
+
+  gt(other: Operand): Expression {
+    return this.#compare('>', other)
+  }
+
+  gte(other: Operand): Expression {
+    return this.#compare('>=', other)
+  }
+
+  /** Both ends are included. */
+  between(low: Operand, high: Operand): Expression {
+    return and(this.gte(low), this.lte(high))
+  }
+
+  in(values: readonly FilterValue[] | ReadonlySet<FilterValue>): Expression {
+    if (!isList(values)) throw new LakescanError('invalid-filter', 'in() takes an array or a Set of values.')
+    return { op: 'in', term: this.#term, list: Array.from(values, (value) => ({ kind: 'value', value })) }
+  }
+
+  isNull(): Expression {
+    return { op: 'isNull', term: this.#term }
+  }
+
+  isNotNull(): Expression {
+    return not(this.isNull())
+  }
+
+  /** `%` stands for any run of characters and `_` for one, unless `escapeCharacter` comes before it. */
+  like(pattern: string, escapeCharacter = ''): Expression {
+    return { op: 'like', term: this.#term, pattern: { kind: 'value', value: pattern }, escape: escapeCharacter }
+  }
+
+  /** No character of `prefix` is a wildcard. */
+  startsWith(prefix: string): Expression {
+    return this.like(`${prefix.replace(/[\\%_]/g, '\\$&')}%`, '\\')
+  }
+
+  #compare(op: Comparison, other: Operand): Expression {
+    return {
+      op,
+      left: this.#term,
+      right: other instanceof FilterColumn ? other.#term : { kind: 'value', value: other },
+    }
+  }
+}
+
+/** A column, named as the `columns` option names it. With several names, a path through structs. */
+export function col(name: string, ...below: string[]): FilterColumn {
+  return new FilterColumn(below.length === 0 ? name : [name, ...below])
+}
+
+/** True where every operand is, and so always when there is none. */
+export function and(...operands: Expression[]): Expression {
+  return { op: 'and', operands }
+}
+
+/** True where some operand is, and so never when there is none. */
+export function or(...operands: Expression[]): Expression {
+  return { op: 'or', operands }
+}
+
+export function not(operand: Expression): Expression {
+  return { op: 'not', operand }
+}
+
+/** @internal */
+export function isList(parameter: unknown): parameter is readonly FilterValue[] | ReadonlySet<FilterValue> {
+  return Array.isArray(parameter) || parameter instanceof Set
+}
