@@ -1,0 +1,179 @@
+/**
+ * Runs a workload. Each reader first makes a checking run, which is also its warm-up. Those that are right then take
+ * turns, so that a change in the machine's speed falls on all alike.
+ *
+ * A result's `status` is `right`, `wrong`, `failed` (with `error`) or `stopped` (at `ms`).
+ */
+import { createHash } from 'node:crypto'
+import { mkdirSync, rmSync } from 'node:fs'
+import { OUTPUT } from './places.mjs'
+import { locate, Reader } from './processes.mjs'
+
+/** A peer this many times slower than the best is timed once, or stopped. */
+const FAR_BEHIND = 5
+/** A first run shorter than this may be mostly warm-up, so it says too little to leave a peer behind. */
+const SHORTEST_SINGLE_RUN_MS = 3000
+const SHORTEST_LIMIT_MS = 8000
+const LONGEST_LIMIT_MS = 45_000
+const OUR_LIMIT_MS = 600_000
+
+const fingerprint = (answer) => createHash('sha256').update(JSON.stringify(answer)).digest('hex').slice(0, 16)
+
+function median(values) {
+  const sorted = values.toSorted((a, b) => a - b)
+  return (sorted[Math.floor((sorted.length - 1) / 2)] + sorted[Math.floor(sorted.length / 2)]) / 2
+}
+
+/** The answer that most peers gave. Spark wrote the tables, so it settles a tie; failing that, lakescan does. */
+function agreedAnswer(results) {
+  const weights = { spark: 1.5, lakescan: 0.25, warm: 0 }
+  const votes = new Map()
+  for (const [name, { answer }] of Object.entries(results)) {
+    if (answer) votes.set(answer, (votes.get(answer) ?? 0) + (weights[name] ?? 1))
+  }
+  return [...votes].sort((a, b) => b[1] - a[1])[0]?.[0]
+}
+
+export class Bench {
+  #settings
+  #spark
+  #referee
+  #refereeAnswers = new Map()
+  #versions = {}
+
+  constructor(settings) {
+    this.#settings = settings
+  }
+
+  get versions() {
+    return { ...this.#versions }
+  }
+
+  /** `savedPeers` holds results from an earlier run, which stand in for those peers. */
+  async race(workload, savedPeers = {}) {
+    const { readers, runs } = this.#settings
+    const base = { table: await locate(workload.table, workload.latencyMs), job: workload.job }
+    const peers = []
+    for (const name of workload.peers.filter((peer) => readers.includes(peer) && !savedPeers[peer])) {
+      const exempt = name === 'spark' && workload.inSparkTotal
+      const best = Math.min(...peers.filter((peer) => peer.result.answer).map((peer) => peer.result.ms))
+      const limitMs = Math.min(LONGEST_LIMIT_MS, Math.max(SHORTEST_LIMIT_MS, FAR_BEHIND * best))
+      peers.push({ exempt, ...(await this.#enter(name, name, base, exempt ? LONGEST_LIMIT_MS : limitMs)) })
+    }
+    const ours = []
+    if (readers.includes('lakescan')) {
+      ours.push(await this.#enter('lakescan', 'lakescan', base, OUR_LIMIT_MS))
+      if (base.job.kind !== 'write') {
+        ours.push(await this.#enter('warm', 'lakescan', { ...base, open: { cache: true } }, OUR_LIMIT_MS))
+      }
+    }
+
+    const entries = [...ours, ...peers]
+    const results = { ...Object.fromEntries(entries.map(({ label, result }) => [label, result])), ...savedPeers }
+    const expected = agreedAnswer(results)
+    for (const result of Object.values(results)) judge(result, expected)
+
+    const best = Math.min(...peers.filter(isRight).map((peer) => peer.result.ms))
+    const slowest = Math.max(SHORTEST_SINGLE_RUN_MS, FAR_BEHIND * best)
+    const contenders = peers.filter((peer) => peer.exempt || peer.result.ms <= slowest)
+    await this.#time([...ours, ...contenders].filter(isRight), runs)
+    this.#dismiss(entries)
+    return results
+  }
+
+  async study(workload) {
+    const entries = []
+    for (const [label, { table, latencyMs, expected, ...variant }] of Object.entries(workload.variants)) {
+      const request = { ...variant, table: await locate(table, latencyMs) }
+      const entry = await this.#enter(label, 'lakescan', request, OUR_LIMIT_MS)
+      if (entry.result.answer) {
+        judge(entry.result, expected === undefined ? await this.#expect(table, variant.job) : fingerprint(expected))
+      }
+      entries.push(entry)
+    }
+    await this.#time(entries.filter(isRight), workload.runs ?? this.#settings.runs)
+    this.#dismiss(entries)
+    return Object.fromEntries(entries.map(({ label, result }) => [label, result]))
+  }
+
+  close() {
+    this.#spark?.stop()
+    this.#referee?.stop()
+    rmSync(OUTPUT, { recursive: true, force: true })
+  }
+
+  /** Starts a reader and makes its checking run. */
+  async #enter(label, name, base, limitMs) {
+    const reader =
+      name === 'spark' && this.#spark?.running ? this.#spark : await Reader.start(name, this.#settings.threads)
+    if (name === 'spark') this.#spark = reader
+    this.#versions[name] = reader.version
+
+    const request = { ...base, output: OUTPUT, limitMs }
+    // Spark stops its own query at the limit.
+    const reply = await runClean(reader, { ...request, check: true }, name === 'spark' ? limitMs + 30_000 : limitMs)
+    const entry = { label, reader, request, inChild: reply.inChild }
+    if (reply.timedOut) return { ...entry, result: { status: 'stopped', ms: limitMs } }
+    if (reply.error) return { ...entry, result: { status: 'failed', error: reply.error } }
+    const answer = base.job.kind === 'write' ? await this.#readBack(request) : fingerprint(reply.answer)
+    return { ...entry, result: { ms: reply.ms, runs: 1, answer, planBytes: reply.planBytes } }
+  }
+
+  async #time(entries, runs) {
+    const times = entries.map(() => [])
+    for (let round = 0; round < runs; round++) {
+      for (const [index, { reader, request, result }] of entries.entries()) {
+        if (result.status !== 'right') continue
+        const reply = await runClean(reader, { ...request, check: false, limitMs: OUR_LIMIT_MS }, OUR_LIMIT_MS)
+        if (reply.ms === undefined) {
+          Object.assign(result, { status: 'failed', error: reply.error ?? 'It stopped answering.' })
+          continue
+        }
+        times[index].push(reply.ms)
+        Object.assign(result, { ms: median(times[index]), runs: times[index].length })
+      }
+    }
+  }
+
+  #dismiss(entries) {
+    for (const { reader, result, inChild } of entries) {
+      if (!inChild) result.peakBytes = reader.peakBytes()
+      if (reader !== this.#spark) reader.stop()
+    }
+  }
+
+  /** DuckDB's answer, for a job in which no peer races. */
+  async #expect(table, job) {
+    const key = JSON.stringify([table, job])
+    if (!this.#refereeAnswers.has(key)) {
+      const kind = job.kind === 'write' ? 'unwritten' : job.kind
+      this.#refereeAnswers.set(key, await this.#askReferee({ table: await locate(table), job: { ...job, kind } }))
+    }
+    return this.#refereeAnswers.get(key)
+  }
+
+  #readBack({ table, job }) {
+    return this.#askReferee({ table, job: { ...job, kind: 'written' } }).catch(
+      (error) => `unreadable: ${error.message}`,
+    )
+  }
+
+  async #askReferee(base) {
+    this.#referee ??= await Reader.start('duckdb', this.#settings.threads)
+    const reply = await this.#referee.run({ ...base, output: OUTPUT, check: true, limitMs: OUR_LIMIT_MS }, OUR_LIMIT_MS)
+    if (reply.answer === undefined) throw new Error(`DuckDB gave no answer to check against: ${reply.error}`)
+    return fingerprint(reply.answer)
+  }
+}
+
+const isRight = ({ result }) => result.status === 'right'
+
+function judge(result, expected) {
+  if (result.answer && result.status !== 'failed') result.status = result.answer === expected ? 'right' : 'wrong'
+}
+
+function runClean(reader, request, killAfterMs) {
+  rmSync(OUTPUT, { recursive: true, force: true })
+  mkdirSync(OUTPUT)
+  return reader.run(request, killAfterMs)
+}

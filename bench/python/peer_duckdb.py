@@ -1,0 +1,69 @@
+"""DuckDB with its delta and iceberg extensions."""
+
+import duck
+import duckdb
+from jobs import Peer, Request, exact_rows
+
+# DuckDB waits for each remote read on a worker thread, so its manual advises several threads a core for remote files.
+REMOTE_THREADS_PER_CORE = 5
+COPY_OPTIONS = {"parquet": "FORMAT parquet, COMPRESSION snappy", "csv": "FORMAT csv", "jsonl": "FORMAT json"}
+
+
+class Reader(Peer):
+    version = duckdb.__version__
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+
+    def prepare(self, request: Request) -> None:
+        """A new database for each run, so that the table is opened anew."""
+        s3 = request.table.get("s3")
+        threads = self.threads * REMOTE_THREADS_PER_CORE if s3 else self.threads
+        self.connection = duck.connect(["httpfs", "avro", "delta", "iceberg"], threads)
+        self.connection.execute("SET preserve_insertion_order = false")
+        self.connection.execute("SET streaming_buffer_size = '64MB'")
+        if s3:
+            self.connection.execute(
+                f"CREATE SECRET (TYPE s3, ENDPOINT '{s3['endpoint'].removeprefix('http://')}', URL_STYLE 'path', "
+                f"USE_SSL false, REGION '{s3['region']}', KEY_ID '{s3['credentials']['accessKeyId']}', "
+                f"SECRET '{s3['credentials']['secretAccessKey']}')"
+            )
+
+    def _sql(self, request: Request) -> str:
+        return request.sql(f"{request.table['format']}_scan('{request.table['location']}')")
+
+    def aggregate(self, request: Request) -> list[str]:
+        return exact_rows(self.connection.execute(self._sql(request)).fetchall())
+
+    def arrow(self, request: Request) -> list[int]:
+        return request.drain(self.connection.execute(self._sql(request)).to_arrow_reader(122_880))
+
+    def plan(self, request: Request) -> int:
+        function = "delta_list_files" if request.table["format"] == "delta" else "iceberg_metadata"
+        return self.connection.execute(f"SELECT count(*) FROM {function}('{request.table['location']}')").fetchone()[0]
+
+    def write(self, request: Request) -> None:
+        kind = request.job["format"]
+        self.connection.execute(f"COPY ({self._sql(request)}) TO '{request.output}/rows.{kind}' ({COPY_OPTIONS[kind]})")
+
+    def written(self, request: Request) -> list[str]:
+        """A hash of the rows that any reader's `write` job left in the output folder."""
+        kind, columns = request.job["format"], self._columns(request)
+        files = f"{request.output}/*.{kind}"
+        source = {
+            "parquet": f"read_parquet('{files}')",
+            "csv": f"read_csv('{files}', header = true, auto_detect = false, columns = {columns})",
+            "jsonl": f"read_json('{files}', format = 'newline_delimited', columns = {columns})",
+        }[kind]
+        return self._hash_rows(request, source)
+
+    def unwritten(self, request: Request) -> list[str]:
+        """The same hash, of the table itself."""
+        return self._hash_rows(request, f"({self._sql(request)})")
+
+    def _columns(self, request: Request) -> dict[str, str]:
+        return {row[0]: row[1] for row in self.connection.execute(f"DESCRIBE {self._sql(request)}").fetchall()}
+
+    def _hash_rows(self, request: Request, source: str) -> list[str]:
+        query = f"SELECT count(*), sum(hash({', '.join(self._columns(request))})) FROM {source}"
+        return exact_rows(self.connection.execute(query).fetchall())

@@ -1,0 +1,83 @@
+/** Writes published results into docs/benchmarks.md, between its markers, and draws docs/benchmarks.svg. */
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { drawChart } from './chart.mjs'
+import {
+  NAMES,
+  outcomeOfFigure,
+  outcomeOfRace,
+  outcomeOfSparkTotal,
+  showBytes,
+  showRatio,
+  showTime,
+  showVerdict,
+} from './figures.mjs'
+import { ROOT } from './places.mjs'
+import { RACES, STUDIES } from './workloads.mjs'
+
+const START = '<!-- results:start -->'
+const END = '<!-- results:end -->'
+
+function table(header, rows) {
+  return [header, header.map(() => '---'), ...rows].map((cells) => `| ${cells.join(' | ')} |`).join('\n')
+}
+
+function figureTable(outcomes) {
+  const rows = outcomes.map(({ title, shown, target, met }) => [title, shown, target, showVerdict(met)])
+  return table(['Measure', 'Result', 'Target', ''], rows)
+}
+
+function setting(workloads) {
+  const machines = new Set(workloads.map(({ machine, threads }) => `${machine}, with ${threads} threads`))
+  const versions = new Set(
+    workloads.flatMap((workload) => Object.entries(workload.versions).map(([name, v]) => `${NAMES[name]} ${v}`)),
+  )
+  return `Measured on ${[...machines].join('; and on ')}. Readers: ${[...versions].join(', ')}.`
+}
+
+export function writeReport({ workloads }) {
+  const resultsOf = (name) => workloads[name]?.results
+  const races = RACES.filter(({ name }) => resultsOf(name)).map((race) => {
+    const results = resultsOf(race.name)
+    return { ...race, results, ...outcomeOfRace(race, results) }
+  })
+  const figures = STUDIES.filter(({ name }) => resultsOf(name)).flatMap((study) =>
+    study.figures.map((figure) => outcomeOfFigure(figure, resultsOf(study.name))),
+  )
+  const byReader = (show) =>
+    table(
+      ['Workload', ...Object.values(NAMES)],
+      races.map(({ title, results }) => [title, ...Object.keys(NAMES).map((name) => show(results[name]))]),
+    )
+
+  const sections = [
+    setting(Object.values(workloads)),
+    '![Speed against the fastest peer, for each workload](benchmarks.svg)',
+    '### Against the fastest peer',
+    table(
+      ['Workload', 'Name', 'Fastest peer', 'Our speed', 'Target', ''],
+      races.map(({ title, name, peer, ratio, target, met }) => [
+        title,
+        `\`${name}\``,
+        NAMES[peer] ?? 'none',
+        ratio ? showRatio(ratio) : 'no result',
+        showRatio(target),
+        showVerdict(met),
+      ]),
+    ),
+    figureTable([outcomeOfSparkTotal(resultsOf)]),
+    '### Against ourselves',
+    figureTable(figures),
+    '### Times',
+    byReader(showTime),
+    '### Peak memory',
+    byReader((result) => (result?.status === 'right' ? showBytes(result.peakBytes) : '')),
+  ]
+
+  const path = join(ROOT, 'docs', 'benchmarks.md')
+  const page = readFileSync(path, 'utf8')
+  if (!page.includes(START) || !page.includes(END)) throw new Error(`${path} needs the lines ${START} and ${END}.`)
+  const before = page.slice(0, page.indexOf(START) + START.length)
+  writeFileSync(path, [before, ...sections, page.slice(page.indexOf(END))].join('\n\n'))
+  writeFileSync(join(ROOT, 'docs', 'benchmarks.svg'), drawChart(races.filter(({ ratio }) => ratio)))
+}
