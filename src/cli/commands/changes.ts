@@ -1,0 +1,100 @@
+import { Command, Option } from 'commander'
+import type { Batch, BatchSchema } from '../../columns/column.js'
+import { LakescanError } from '../../errors.js'
+import { typeName } from '../../schema/types.js'
+import type { Changes } from '../../table/changes.js'
+import { loadCursor, saveCursor } from '../cursor-file.js'
+import { examples, versionId, wholeNumber } from '../flags.js'
+import { addTableFlags, openFromFlags, TABLE_HELP } from '../open.js'
+import { addOutputFlags, formatOf, type OutputFlags, printResult, rowsNeeded } from '../output/print.js'
+import type { Shell } from '../shell.js'
+import { addBatchFlags, addEngineFlags, columnsOption, type SourceFlags, scanOptions, whereOption } from '../source.js'
+import { reportMetrics, watch } from '../watch.js'
+
+interface ChangesFlags extends SourceFlags, OutputFlags {
+  readonly from?: bigint
+  readonly to?: bigint
+  readonly cursor?: string
+  readonly follow?: boolean
+  readonly pollMillis?: number
+  readonly dropUnchanged?: boolean
+}
+
+export function changesCommand(shell: Shell): Command {
+  const command = new Command('changes')
+    .description('print the rows that commits inserted, updated or deleted')
+    .argument('<table>', TABLE_HELP)
+    .optionsGroup('Rows:')
+    .option('--from <v>', 'start after this version or snapshot (default: all rows, as inserts)', versionId)
+    .option('--to <v>', 'end with this version or snapshot (default: the latest)', versionId)
+    .addOption(
+      new Option('--cursor <file>', 'resume from this file if it exists, and save the new place in it').conflicts(
+        'limit',
+      ),
+    )
+    .addOption(new Option('--follow', 'keep printing new commits until stopped').conflicts(['to', 'limit']))
+    .option('--poll-millis <n>', 'with --follow, the wait between looks (default: 5000)', wholeNumber(1))
+    .option('--drop-unchanged', 'leave out rows that a commit only rewrote')
+    .addOption(columnsOption())
+    .addOption(whereOption())
+  for (const add of [addOutputFlags, addBatchFlags, addTableFlags, addEngineFlags]) add(command)
+  return command
+    .addHelpText(
+      'after',
+      examples('changes ./sales --from 11 --to 12', 'changes ./sales --cursor sales.cursor --follow >> changes.jsonl'),
+    )
+    .action((location: string, flags: ChangesFlags) => printChanges(shell, location, flags))
+}
+
+async function printChanges(shell: Shell, location: string, flags: ChangesFlags): Promise<void> {
+  const cursor = flags.cursor === undefined ? undefined : await loadCursor(flags.cursor)
+  const table = await openFromFlags(shell, location, flags)
+  const start = cursor === undefined ? { from: flags.from } : { cursor }
+  const options = { ...scanOptions(shell, flags), ...start, dropUnchanged: flags.dropUnchanged }
+  if (flags.follow) return printRounds(shell, flags, table.follow({ ...options, pollMillis: flags.pollMillis }))
+
+  const mustBeWhole = flags.cursor !== undefined
+  const changes = table.changes({ ...options, to: flags.to, limit: mustBeWhole ? undefined : rowsNeeded(shell, flags) })
+  const schema = await changes.batchSchema()
+  await watch(shell, changes, flags, () =>
+    printResult(shell, flags, { schema, batches: changes.batches(), mustBeWhole }),
+  )
+  await savePlace(shell, flags, changes)
+}
+
+async function savePlace(shell: Shell, flags: ChangesFlags, changes: Changes): Promise<void> {
+  if (flags.cursor === undefined) return
+  shell.sync()
+  await saveCursor(flags.cursor, changes.cursor)
+}
+
+/** Rounds with the same columns make one result, so that there is one CSV header or one Arrow stream. */
+async function printRounds(shell: Shell, flags: ChangesFlags, rounds: AsyncIterator<Changes>): Promise<void> {
+  const format = formatOf(shell, flags)
+  let round = await rounds.next()
+
+  async function* batchesWith(schema: BatchSchema): AsyncGenerator<Batch> {
+    while (!round.done && columnsOf(await round.value.batchSchema()) === columnsOf(schema)) {
+      yield* round.value.batches()
+      reportMetrics(shell, round.value.metrics, flags)
+      await savePlace(shell, flags, round.value)
+      round = await rounds.next()
+    }
+  }
+
+  while (!round.done) {
+    const schema = await round.value.batchSchema()
+    await printResult(shell, flags, { schema, batches: batchesWith(schema), mustBeWhole: true })
+    if (!round.done && (format === 'csv' || format === 'arrow')) {
+      throw new LakescanError(
+        'unsupported',
+        `The table's columns changed, and one ${format} output cannot hold both kinds of rows. ` +
+          'Run again into a new file, or use --format jsonl.',
+      )
+    }
+  }
+}
+
+function columnsOf({ fields }: BatchSchema): string {
+  return JSON.stringify(fields.map(({ name, type, nullable }) => [name, typeName(type), nullable]))
+}

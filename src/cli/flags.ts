@@ -1,0 +1,42 @@
+/** Parsers for the values of flags, and pieces of help. */
+import { InvalidArgumentError } from 'commander'
+import { LakescanError } from '../errors.js'
+
+export function usageError(message: string): LakescanError {
+  return new LakescanError('invalid-argument', message)
+}
+
+export function wholeNumber(least: number): (text: string) => number {
+  return (text) => {
+    const value = Number(text)
+    if (/^\d+$/.test(text) && Number.isSafeInteger(value) && value >= least) return value
+    throw new InvalidArgumentError(`Give a whole number, ${least} or more.`)
+  }
+}
+
+/** A Delta version or an Iceberg snapshot id, which a number would round. */
+export function versionId(text: string): bigint {
+  if (/^-?\d+$/.test(text)) return BigInt(text)
+  throw new InvalidArgumentError('Give a whole number; lakescan history lists them.')
+}
+
+export function shard(text: string): { index: number; count: number } {
+  const [index, count] = /^(\d+)\/(\d+)$/.exec(text)?.slice(1).map(Number) ?? []
+  if (index < count) return { index, count }
+  throw new InvalidArgumentError('Write I/N with I from 0 to N - 1, such as 0/4.')
+}
+
+/** For a flag that may be given many times. */
+export function repeated(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, text]
+}
+
+export function pathMapping(text: string, earlier: Record<string, string> = {}): Record<string, string> {
+  const split = text.lastIndexOf('=')
+  if (split <= 0) throw new InvalidArgumentError('Write FROM=TO, such as s3://old-bucket/sales=./sales.')
+  return { ...earlier, [text.slice(0, split)]: text.slice(split + 1) }
+}
+
+export function examples(...lines: string[]): string {
+  return `\nExamples:\n${lines.map((line) => `  lakescan ${line}`).join('\n')}`
+}

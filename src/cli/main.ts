@@ -1,0 +1,22 @@
+#!/usr/bin/env node
+import { run } from './run.js'
+
+const SIGNAL_EXITS = { SIGINT: 130, SIGTERM: 143 }
+/** How long a command gets to clean up after a signal. */
+const GRACE_MILLIS = 10_000
+
+const controller = new AbortController()
+for (const [name, exitCode] of Object.entries(SIGNAL_EXITS)) {
+  // Once only, so that a second Ctrl-C ends the process at once.
+  process.once(name, () => {
+    process.exitCode = exitCode
+    controller.abort()
+    setTimeout(() => process.exit(), GRACE_MILLIS)
+  })
+}
+
+const { stdout, stderr, env } = process
+const exitCode = await run(process.argv.slice(2), { stdout, stderr, env, signal: controller.signal })
+// A write to a full pipe cannot be cancelled, and would keep the process alive.
+if (controller.signal.aborted) process.exit()
+process.exitCode = exitCode

@@ -1,0 +1,74 @@
+/** The flags that say which table to open and how, for every command that takes one. */
+import { type Command, Option } from 'commander'
+import type { StorageOptions } from '../io/options.js'
+import type { TableFormat, TimeTravel } from '../plan/snapshot.js'
+import { openTable } from '../table/open.js'
+import type { Table } from '../table/table.js'
+import { pathMapping, repeated, versionId } from './flags.js'
+import type { Shell } from './shell.js'
+
+export const TABLE_HELP = 'a folder or URL, an Iceberg metadata file, or Parquet files'
+
+export interface StorageFlags {
+  readonly mapPath?: Record<string, string>
+  readonly allowLocation?: string[]
+  readonly anonymous?: boolean
+  readonly cacheDir?: string
+}
+
+export interface TableFlags extends TimeTravel, StorageFlags {
+  readonly tableFormat?: TableFormat
+  readonly timeZone?: string
+}
+
+const TRAVEL = ['version', 'snapshot', 'ref', 'asOf']
+
+/** The flags that mean nothing once a table has been opened and planned. */
+export const OPENING_FLAGS = [...TRAVEL, 'tableFormat', 'timeZone']
+
+export function addTableFlags(command: Command): Command {
+  command.optionsGroup('Table:')
+  for (const option of [
+    new Option('--version <n>', 'read this Delta version').argParser(versionId),
+    new Option('--snapshot <id>', 'read this Iceberg snapshot').argParser(versionId),
+    new Option('--ref <name>', 'read this Iceberg branch or tag'),
+    new Option('--as-of <time>', 'read the table as it was then (ISO 8601, UTC by default)'),
+  ]) {
+    command.addOption(option.conflicts(TRAVEL.filter((name) => name !== option.attributeName())))
+  }
+  command
+    .addOption(
+      new Option('--table-format <name>', 'skip the search for the format').choices(['iceberg', 'delta', 'parquet']),
+    )
+    .option('--time-zone <zone>', 'the zone of Delta partition timestamps (default: UTC)')
+  return addStorageFlags(command)
+}
+
+export function addStorageFlags(command: Command): Command {
+  return command
+    .optionsGroup('Storage:')
+    .option('--map-path <from=to>', 'read recorded paths from another place; may repeat', pathMapping)
+    .option('--allow-location <url>', 'let the table point at this folder or URL; may repeat', repeated)
+    .option('--anonymous', 'send no credentials, for a public bucket or container')
+    .option('--cache-dir <folder>', 'keep remote data here between runs')
+}
+
+export function storageOptions({ mapPath, allowLocation, anonymous, cacheDir }: StorageFlags): StorageOptions {
+  const access = anonymous ? { anonymous } : undefined
+  const cache = cacheDir === undefined ? undefined : { directory: cacheDir }
+  return { mapPaths: mapPath, allowLocations: allowLocation, s3: access, azure: access, gcs: access, cache }
+}
+
+export function openFromFlags(shell: Shell, location: string, flags: TableFlags): Promise<Table> {
+  const { version, snapshot, ref, asOf, tableFormat: format, timeZone } = flags
+  return openTable(location, {
+    version,
+    snapshot,
+    ref,
+    asOf,
+    format,
+    timeZone,
+    signal: shell.signal,
+    ...storageOptions(flags),
+  })
+}

@@ -1,0 +1,174 @@
+/** Prints a result in the format that the flags ask for. */
+import { type Command, Option } from 'commander'
+import { ByteWriter } from '../../columns/byte-writer.js'
+import type { Batch, BatchSchema } from '../../columns/column.js'
+import { sliceBatch } from '../../columns/select.js'
+import type { CellWriter } from '../../columns/text.js'
+import type { Field } from '../../schema/types.js'
+import { usageError, wholeNumber } from '../flags.js'
+import type { Shell } from '../shell.js'
+import { CsvEncoder } from './csv.js'
+import { jsonLineWriter } from './json.js'
+import { type Cells, cellsReader, TableLayout } from './table.js'
+import { plural } from './terminal.js'
+
+const FORMATS = ['table', 'csv', 'jsonl', 'arrow'] as const
+
+export interface OutputFlags {
+  readonly format?: (typeof FORMATS)[number]
+  readonly limit?: number
+  readonly formulaGuard?: boolean
+}
+
+export interface Result {
+  readonly schema: BatchSchema
+  readonly batches: AsyncIterable<Batch> | Iterable<Batch>
+  /** A table then cuts nothing, and like the other formats prints each batch before it asks for the next. */
+  readonly mustBeWhole?: boolean
+}
+
+/** How many rows a table on a terminal shows without `--limit`. */
+const PREVIEW_ROWS = 40
+/** How many rows decide a table's widths. */
+const SAMPLE_ROWS = 1000
+/** Stays in the processor's cache, and about fills a pipe. */
+const CHUNK_BYTES = 60 * 1024
+/** The start of an IPC message that never comes. Readers take a stream that merely stops for a whole one. */
+const BROKEN_MESSAGE = Uint8Array.of(0xff, 0xff, 0xff, 0xff, 8, 0, 0, 0)
+
+export function addOutputFlags(command: Command): Command {
+  return command
+    .optionsGroup('Output:')
+    .addOption(new Option('-f, --format <name>', 'by default table on a terminal, else jsonl').choices(FORMATS))
+    .option('-n, --limit <n>', 'print at most this many rows', wholeNumber(0))
+    .option('--no-formula-guard', 'in CSV, leave text that starts with = + - or @ as it is')
+}
+
+export function formatOf(shell: Shell, { format }: OutputFlags): (typeof FORMATS)[number] {
+  if (format === 'arrow' && shell.isTerminal) throw usageError('Arrow is binary. Send it to a file or a pipe.')
+  return format ?? (shell.isTerminal ? 'table' : 'jsonl')
+}
+
+function isPreview(shell: Shell, flags: OutputFlags): boolean {
+  return flags.limit === undefined && shell.isTerminal && formatOf(shell, flags) === 'table'
+}
+
+/** The most rows that printing needs. A preview takes one more than it shows, to learn whether there are more. */
+export function rowsNeeded(shell: Shell, flags: OutputFlags): number | undefined {
+  return isPreview(shell, flags) ? PREVIEW_ROWS + 1 : flags.limit
+}
+
+export async function printResult(shell: Shell, flags: OutputFlags, result: Result): Promise<void> {
+  const { schema, mustBeWhole } = result
+  const batches = firstRows(result, mustBeWhole ? undefined : rowsNeeded(shell, flags))
+  switch (formatOf(shell, flags)) {
+    case 'jsonl':
+      return printLines(shell, batches, (batch) => jsonLineWriter(schema.fields, batch))
+    case 'csv':
+      return printCsv(shell, schema.fields, batches, new CsvEncoder(flags.formulaGuard !== false))
+    case 'arrow':
+      return printArrow(shell, schema, batches)
+    case 'table':
+      return printTable(
+        shell,
+        { ...result, batches },
+        isPreview(shell, flags) && !mustBeWhole ? PREVIEW_ROWS : undefined,
+      )
+  }
+}
+
+/** Reads a scan that ends by its own limit to that end, so that its metrics are final. */
+async function* firstRows({ schema, batches }: Result, limit = Number.POSITIVE_INFINITY): AsyncGenerator<Batch> {
+  let left = limit
+  for await (const batch of batches) {
+    if (left > 0 && batch.length > 0) yield sliceBatch(schema, batch, 0, left)
+    left -= batch.length
+    if (left < 0) return
+  }
+}
+
+async function printLines(
+  shell: Shell,
+  batches: AsyncIterable<Batch>,
+  writerFor: (batch: Batch) => CellWriter,
+): Promise<void> {
+  const out = new ByteWriter(2 * CHUNK_BYTES)
+  for await (const batch of batches) {
+    const writeLine = writerFor(batch)
+    for (let row = 0; row < batch.length; ) {
+      row = fillChunk(out, writeLine, row, batch.length)
+      await shell.writeLines(out.take())
+    }
+  }
+}
+
+/** Returns the first row that is left. */
+function fillChunk(out: ByteWriter, writeLine: CellWriter, start: number, end: number): number {
+  let row = start
+  while (row < end && out.length < CHUNK_BYTES) writeLine(row++, out)
+  return row
+}
+
+async function printCsv(
+  shell: Shell,
+  fields: readonly Field[],
+  batches: AsyncIterable<Batch>,
+  csv: CsvEncoder,
+): Promise<void> {
+  await shell.writeLines(csv.header(fields))
+  try {
+    await printLines(shell, batches, (batch) => csv.lineWriter(fields, batch))
+  } finally {
+    if (csv.guardedCount > 0) {
+      shell.note(
+        `lakescan: put ' before ${plural(csv.guardedCount, 'value')} that a spreadsheet would run as a formula. ` +
+          'Use --no-formula-guard for the exact text.',
+      )
+    }
+  }
+}
+
+async function printArrow(shell: Shell, schema: BatchSchema, batches: AsyncIterable<Batch>): Promise<void> {
+  const { toIpcStream } = await import('../../columns/arrow.js')
+  let hasBegun = false
+  try {
+    for await (const chunk of toIpcStream(schema, batches)) {
+      await shell.write(chunk)
+      hasBegun = true
+    }
+  } catch (error) {
+    if (hasBegun) shell.host.stdout.write(BROKEN_MESSAGE)
+    throw error
+  }
+}
+
+async function printTable(shell: Shell, result: Result, shownRows = Number.POSITIVE_INFINITY): Promise<void> {
+  const {
+    schema: { fields },
+    batches,
+    mustBeWhole,
+  } = result
+  const maxWidth = shell.isTerminal && !mustBeWhole ? shell.host.stdout.columns || 80 : undefined
+  const pending: Cells[] = []
+  let layout: TableLayout | undefined
+  let rowCount = 0
+
+  async function flush(): Promise<TableLayout> {
+    const current = layout ?? new TableLayout(fields, pending, maxWidth, shell.hasColor)
+    const lines = pending.splice(0).map((cells) => current.line(cells))
+    await shell.write((layout ? '' : current.header()) + lines.join(''))
+    layout = current
+    return current
+  }
+
+  for await (const batch of batches) {
+    const cellsAt = cellsReader(fields, batch, maxWidth !== undefined)
+    for (let row = 0; row < Math.min(batch.length, shownRows - rowCount); row++) {
+      if (pending.push(cellsAt(row)) === SAMPLE_ROWS) await flush()
+    }
+    rowCount += batch.length
+    if (mustBeWhole) await flush()
+  }
+  const footer = (await flush()).footer(Math.min(rowCount, shownRows), rowCount > shownRows)
+  await shell.write(footer)
+}

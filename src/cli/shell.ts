@@ -1,0 +1,98 @@
+import { fsyncSync } from 'node:fs'
+import type { Writable } from 'node:stream'
+import { setImmediate } from 'node:timers/promises'
+import { LakescanError } from '../errors.js'
+import { escapeLines } from './output/terminal.js'
+
+export type Stream = Writable & { readonly isTTY?: boolean; readonly columns?: number; readonly fd?: number }
+
+/** What a command takes from its process. */
+export interface Host {
+  readonly stdout: Stream
+  readonly stderr: Stream
+  readonly env: Readonly<Record<string, string | undefined>>
+  /** Aborts on Ctrl-C. */
+  readonly signal: AbortSignal
+}
+
+/** The reader of standard output has gone, as `head` does. That is no failure. */
+export class OutputClosed extends Error {}
+
+const ERASE_LINE = '\r\x1b[K'
+
+/** Where commands write: results to standard output, and all else to standard error. */
+export class Shell {
+  readonly host: Host
+  readonly signal: AbortSignal
+  /** Set by a command that printed its whole result, and must still exit with 1. */
+  hasFailed = false
+  #hasStatus = false
+
+  constructor(host: Host) {
+    this.host = host
+    this.signal = host.signal
+    // A failed write reports to its callback; without a listener it would also crash the process.
+    for (const stream of [host.stdout, host.stderr]) stream.on('error', () => {})
+  }
+
+  get isTerminal(): boolean {
+    return this.host.stdout.isTTY === true
+  }
+
+  get hasColor(): boolean {
+    return this.isTerminal && !this.host.env.NO_COLOR && this.host.env.TERM !== 'dumb'
+  }
+
+  /** Resolves once the system has the data, so a slow reader slows the scan and the caller may reuse its buffer. */
+  async write(data: Uint8Array | string): Promise<void> {
+    const { signal } = this
+    signal.throwIfAborted()
+    if (this.isTerminal) this.setStatus(undefined)
+    await new Promise<void>((resolve, reject) => {
+      const abort = () => reject(signal.reason)
+      signal.addEventListener('abort', abort)
+      this.host.stdout.write(data, (error) => {
+        signal.removeEventListener('abort', abort)
+        if (error) reject(writeError(error))
+        else resolve()
+      })
+    })
+    // Writes to a file never wait, which would starve signals, timers and workers of the event loop.
+    await setImmediate()
+  }
+
+  /** Writes whole lines of text that came from a table. A terminal gets no control characters. */
+  writeLines(lines: Uint8Array | string): Promise<void> {
+    return this.write(this.isTerminal ? escapeLines(Buffer.from(lines).toString()) : lines)
+  }
+
+  /** Makes what was written durable, where standard output is a file. */
+  sync(): void {
+    const { fd } = this.host.stdout
+    try {
+      if (fd !== undefined) fsyncSync(fd)
+    } catch (error) {
+      const failure = error as NodeJS.ErrnoException
+      if (['EIO', 'ENOSPC', 'EDQUOT'].includes(failure.code ?? '')) throw writeError(failure)
+    }
+  }
+
+  /** Prints lines to standard error. */
+  note(text: string): void {
+    this.setStatus(undefined)
+    this.host.stderr.write(`${escapeLines(text)}\n`)
+  }
+
+  /** Shows one passing line on standard error, or erases it. */
+  setStatus(line: string | undefined): void {
+    if (line !== undefined || this.#hasStatus) this.host.stderr.write(ERASE_LINE + (line ?? ''))
+    this.#hasStatus = line !== undefined
+  }
+}
+
+function writeError(cause: NodeJS.ErrnoException): Error {
+  if (cause.code === 'EPIPE' || cause.code === 'ECONNRESET') return new OutputClosed()
+  return new LakescanError('io', `Cannot write to standard output, so the result is cut short: ${cause.message}`, {
+    cause,
+  })
+}

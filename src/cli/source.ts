@@ -1,0 +1,92 @@
+/** The flags that say which rows to read and how, and the scan that they describe. */
+import { readFile } from 'node:fs/promises'
+import { type Command, Option } from 'commander'
+import { localError } from '../io/local.js'
+import type { Plan } from '../plan/plan.js'
+import { parseJson } from '../schema/json.js'
+import { splitColumnList } from '../schema/projection.js'
+import type { EngineOptions, ScanOptions } from '../table/options.js'
+import type { Scan } from '../table/scan.js'
+import { scanPlan } from '../table/scan-plan.js'
+import { shard, usageError, wholeNumber } from './flags.js'
+import { OPENING_FLAGS, openFromFlags, storageOptions, type TableFlags } from './open.js'
+import type { Shell } from './shell.js'
+import type { WatchFlags } from './watch.js'
+
+export interface SourceFlags extends TableFlags, EngineOptions, WatchFlags {
+  readonly columns?: string[]
+  readonly where?: string
+  readonly shard?: { index: number; count: number }
+  readonly plan?: string
+  readonly batchSize?: number
+  readonly unordered?: boolean
+  readonly dictionary?: string[] | true
+  readonly stringView?: string[] | true
+}
+
+export function columnsOption(): Option {
+  return new Option('-c, --columns <a,b>', 'the columns or nested paths to return, in order').argParser(splitColumnList)
+}
+
+export function whereOption(): Option {
+  const allOf = (text: string, earlier?: string) => (earlier === undefined ? text : `(${earlier}) AND (${text})`)
+  return new Option('-w, --where <sql>', 'keep the rows that pass this filter; may repeat').argParser(allOf)
+}
+
+/** `--shard`, and `--plan` in place of the table. */
+export function addShardFlags(command: Command): Command {
+  const settled = [...OPENING_FLAGS, 'columns', 'where', 'dictionary', 'stringView']
+  return command
+    .option('--shard <i/n>', 'read part I of N balanced parts, counting from 0', shard)
+    .addOption(new Option('--plan <file>', 'run a saved plan in place of a table').conflicts(settled))
+}
+
+export function addBatchFlags(command: Command): Command {
+  const chosen = (text: string) => text === '*' || splitColumnList(text)
+  return command
+    .option('--batch-size <n>', 'the most rows in an Arrow batch (default: 65536)', wholeNumber(1))
+    .option('--dictionary <a,b>', "string columns to give as Arrow dictionaries, or '*'", chosen)
+    .option('--string-view <a,b>', "string columns to give as Utf8View, or '*'", chosen)
+}
+
+export function addEngineFlags(command: Command): Command {
+  return command
+    .optionsGroup('Running:')
+    .option('--threads <n>', 'threads to decode on (default: one a core)', wholeNumber(1))
+    .addOption(new Option('--decoder <name>', 'what decodes Parquet pages').choices(['kernels', 'parquet-wasm']))
+    .option('--metrics', 'say what was read and skipped, on standard error')
+    .option('--metrics-json', 'the same, as one line of JSON')
+    .option('--no-progress', 'show no progress bar')
+}
+
+export function scanOptions(shell: Shell, flags: SourceFlags, limit?: number): ScanOptions {
+  const { columns, where, shard, dictionary, stringView } = flags
+  return { columns, where, shard, dictionary, stringView, ...executionOptions(shell, flags, limit) }
+}
+
+function executionOptions({ signal }: Shell, flags: SourceFlags, limit: number | undefined) {
+  const { threads, decoder, batchSize, unordered } = flags
+  return { threads, decoder, batchSize, ordered: unordered ? false : undefined, limit, signal }
+}
+
+/** A scan of the table, or of the plan that `--plan` names. */
+export async function openScan(
+  shell: Shell,
+  table: string | undefined,
+  flags: SourceFlags,
+  limit?: number,
+): Promise<Scan> {
+  const { plan: file, shard } = flags
+  if (file === undefined) {
+    if (table === undefined) throw usageError('Name a table, or give a saved plan with --plan.')
+    return (await openFromFlags(shell, table, flags)).scan(scanOptions(shell, flags, limit))
+  }
+  if (table !== undefined) throw usageError('A plan already names its table. Give the table or --plan, not both.')
+  const plan = parseJson(await readFile(file).catch((cause) => Promise.reject(localError(file, cause))), file) as Plan
+  if (shard && shard.count !== plan?.shards) {
+    throw usageError(
+      `${file} was not made with --shards ${shard.count}, so --shard ${shard.index}/${shard.count} is no part of it.`,
+    )
+  }
+  return scanPlan(plan, { group: shard?.index, ...executionOptions(shell, flags, limit), ...storageOptions(flags) })
+}
