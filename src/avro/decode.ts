@@ -1,0 +1,164 @@
+/** Compiles a writer's schema into closures that read the wanted fields and step over the others. */
+import type { Cursor } from './cursor.js'
+import { type AvroType, takesNoBytes } from './schema.js'
+
+/** Reads one value, and stores what it needs of it in `target`. */
+export type Step<Target> = (cursor: Cursor, target: Target) => void
+
+/** Makes the step for a type that is neither null nor a union. */
+export type Compiler<Target> = (type: AvroType) => Step<Target>
+
+type Skip = (cursor: Cursor) => void
+
+const doNothing = (): void => {}
+
+/** Applies `compile` to each branch of a union. A null leaves the target as it is. */
+export function unlessNull<Target>(type: AvroType, compile: Compiler<Target>): Step<Target> {
+  if (type.kind === 'null') return doNothing
+  if (type.kind !== 'union') return compile(type)
+  const branches = type.branches.map((branch) => unlessNull(branch, compile))
+  return (cursor, target) => branches[cursor.branch(branches.length)](cursor, target)
+}
+
+/** A record whose fields are found by id. */
+export function record<Target>(wanted: Readonly<Record<number, Compiler<Target> | undefined>>): Compiler<Target> {
+  return (type) => {
+    if (type.kind !== 'record') return mismatch(type, 'a record')
+    const fields = type.fields.filter((field) => !takesNoBytes(field.type))
+    return inSequence(
+      fields.map((field) => {
+        const compile = field.id === undefined ? undefined : wanted[field.id]
+        return compile ? unlessNull(field.type, compile) : skipperOf(field.type)
+      }),
+    )
+  }
+}
+
+export function array<Target>(compileItem: Compiler<Target>): Compiler<Target> {
+  return (type) =>
+    type.kind === 'array' ? repeated(unlessNull(type.element.type, compileItem)) : mismatch(type, 'an array')
+}
+
+export function number<Target>(store: (target: Target, value: number) => void): Compiler<Target> {
+  return (type) => (isInteger(type) ? (cursor, target) => store(target, cursor.number()) : mismatch(type, 'a number'))
+}
+
+export function long<Target>(store: (target: Target, value: bigint) => void): Compiler<Target> {
+  return (type) => (isInteger(type) ? (cursor, target) => store(target, cursor.long()) : mismatch(type, 'a number'))
+}
+
+export function boolean<Target>(store: (target: Target, value: boolean) => void): Compiler<Target> {
+  return (type) =>
+    type.kind === 'boolean' ? (cursor, target) => store(target, cursor.boolean()) : mismatch(type, 'a boolean')
+}
+
+export function string<Target>(store: (target: Target, value: string) => void): Compiler<Target> {
+  return (type) => (hasLength(type) ? (cursor, target) => store(target, cursor.string()) : mismatch(type, 'a string'))
+}
+
+/** `store` gets a view of the block. */
+export function bytes<Target>(store: (target: Target, value: Uint8Array) => void): Compiler<Target> {
+  return (type) => (hasLength(type) ? (cursor, target) => store(target, cursor.bytes()) : mismatch(type, 'bytes'))
+}
+
+/** Stores a value as the target's member `key`. */
+export function into<Target, Key extends keyof Target>(key: Key): (target: Target, value: Target[Key]) => void {
+  return (target, value) => {
+    target[key] = value
+  }
+}
+
+/** Iceberg's map with int keys. The values of keys that are not wanted are skipped. */
+export function intMap<Target>(wanted: ReadonlyMap<number, Compiler<Target>>): Compiler<Target> {
+  return array((pair) => {
+    if (pair.kind !== 'record' || pair.fields.length !== 2 || !isInteger(pair.fields[0].type)) {
+      return mismatch(pair, 'a map entry')
+    }
+    const valueType = pair.fields[1].type
+    const steps = new Map([...wanted].map(([key, compile]) => [key, unlessNull(valueType, compile)]))
+    const skip = skipperOf(valueType)
+    return (cursor, target) => (steps.get(cursor.number()) ?? skip)(cursor, target)
+  })
+}
+
+/** Fails only when such a value is met: writers give odd types to fields that they always leave null. */
+export function mismatch(found: AvroType, expected: string): Skip {
+  return (cursor) => {
+    throw cursor.damaged(`a field of type ${found.kind} stands where ${expected} belongs`)
+  }
+}
+
+export function skipperOf(type: AvroType): Skip {
+  switch (type.kind) {
+    case 'null':
+      return doNothing
+    case 'boolean':
+      return (cursor) => cursor.advance(1)
+    case 'float':
+      return (cursor) => cursor.advance(4)
+    case 'double':
+      return (cursor) => cursor.advance(8)
+    case 'fixed':
+      return (cursor) => cursor.advance(type.size)
+    case 'int':
+    case 'long':
+    case 'enum':
+      return (cursor) => cursor.skipVarints(1)
+    case 'bytes':
+    case 'string':
+      return (cursor) => cursor.advance(cursor.number())
+    case 'union':
+      return unlessNull<void>(type, skipperOf)
+    case 'record':
+      return record<void>({})(type)
+    case 'array':
+      return arraySkipper(type.element.type)
+    case 'map':
+      return arraySkipper({ kind: 'record', fields: [type.key, type.value] })
+  }
+}
+
+/** Column statistics make up most of a manifest, so their two shapes get loops without calls through closures. */
+function arraySkipper(item: AvroType): Skip {
+  const parts = item.kind === 'record' ? item.fields.map((field) => field.type) : [item]
+  if (parts.every(isInteger)) {
+    return (cursor) => {
+      for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
+        cursor.skipVarints(count * parts.length)
+      }
+    }
+  }
+  if (parts.length === 2 && isInteger(parts[0]) && hasLength(parts[1])) return skipBytesByKey
+  return repeated<void>(skipperOf(item))
+}
+
+function skipBytesByKey(cursor: Cursor): void {
+  for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
+    for (let i = 0; i < count; i++) {
+      cursor.skipVarints(1)
+      cursor.advance(cursor.number())
+    }
+  }
+}
+
+export function inSequence<Target>(steps: readonly Step<Target>[]): Step<Target> {
+  return (cursor, target) => {
+    for (let i = 0; i < steps.length; i++) steps[i](cursor, target)
+  }
+}
+
+function repeated<Target>(item: Step<Target>): Step<Target> {
+  return (cursor, target) => {
+    for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
+      for (let i = 0; i < count; i++) item(cursor, target)
+    }
+  }
+}
+
+function isInteger(type: AvroType): boolean {
+  return type.kind === 'int' || type.kind === 'long'
+}
+
+function hasLength(type: AvroType): boolean {
+  return type.kind === 'bytes' || type.kind === 'string'
+}

@@ -1,0 +1,90 @@
+import { AvroFile } from '../avro/container.js'
+import { damagedAvro } from '../avro/cursor.js'
+import * as avro from '../avro/decode.js'
+import { parseAvroSchema } from '../avro/schema.js'
+import type { FileRef, Io } from '../io/io.js'
+import { redact } from '../io/location.js'
+import { checkLimit } from '../limits.js'
+import { collect } from '../util/concurrent.js'
+import { refuseIfEncrypted } from './content-file.js'
+import type { SnapshotEntry } from './metadata.js'
+import type { FieldSummary } from './statistics.js'
+import type { TableView } from './view.js'
+
+/** What a snapshot says of one manifest. Version 1 may give no more than the path. */
+export interface ManifestFile {
+  path: string
+  size?: number
+  specId?: number
+  holdsDeletes?: boolean
+  sequenceNumber: number
+  addedCount?: number
+  existingCount?: number
+  summaries?: FieldSummary[]
+  firstRowId?: bigint
+  isEncrypted?: boolean
+}
+
+const SUMMARY = avro.record<FieldSummary>({
+  509: avro.boolean(avro.into('containsNull')),
+  518: avro.boolean(avro.into('containsNaN')),
+  510: avro.bytes(avro.into('lower')),
+  511: avro.bytes(avro.into('upper')),
+})
+
+const MANIFEST_FILE = avro.record<ManifestFile>({
+  500: avro.string(avro.into('path')),
+  501: avro.number(avro.into('size')),
+  502: avro.number(avro.into('specId')),
+  504: avro.number(avro.into('addedCount')),
+  505: avro.number(avro.into('existingCount')),
+  507: avro.array((type) => {
+    const read = SUMMARY(type)
+    return (cursor, manifest) => {
+      const summary = {}
+      read(cursor, summary)
+      manifest.summaries ??= []
+      manifest.summaries.push(summary)
+    }
+  }),
+  515: avro.number(avro.into('sequenceNumber')),
+  517: avro.number((manifest, content) => {
+    manifest.holdsDeletes = content !== 0
+  }),
+  519: avro.bytes((manifest, key) => {
+    manifest.isEncrypted = key.length > 0
+  }),
+  520: avro.long(avro.into('firstRowId')),
+})
+
+/** The snapshot's manifests that may hold a live file. */
+export async function readManifestList(io: Io, view: TableView, snapshot: SnapshotEntry): Promise<ManifestFile[]> {
+  if (typeof snapshot.manifests !== 'string') return snapshot.manifests.map((path) => ({ path, sequenceNumber: 0 }))
+  refuseIfEncrypted(snapshot.isEncrypted, snapshot.manifests)
+  const file = await openAvro(io, { location: view.resolve(snapshot.manifests) })
+  const read = MANIFEST_FILE(parseAvroSchema(file.schemaText, file.location))
+  const runs = file.records((cursor) => {
+    const manifest: ManifestFile = { path: '', sequenceNumber: 0 }
+    read(cursor, manifest)
+    if (manifest.path === '') throw cursor.damaged('an entry of this manifest list has no manifest path (field id 500)')
+    return manifest
+  })
+  const manifests = (await collect(runs)).flat()
+  if (manifests.length === 0 && Number(snapshot.summary['total-data-files']) > 0) {
+    throw damagedAvro(file.location, 'it lists no manifest, though its snapshot has data files')
+  }
+  return manifests.filter(({ addedCount, existingCount }) => addedCount !== 0 || existingCount !== 0)
+}
+
+/**
+ * The cache keeps the compressed bytes: they serve every filter and schema, and are a fraction of the entries' size.
+ */
+export function openAvro(io: Io, file: FileRef): Promise<AvroFile> {
+  return io.cached(file, 'avro', async () => {
+    const source = redact(file.location)
+    const bytes = await io.readFile(file)
+    checkLimit('metadataBytes', bytes.length, `${source}: the size of the file`)
+    const value = new AvroFile(bytes, source)
+    return { value, bytes: bytes.length + value.schemaText.length }
+  })
+}

@@ -1,0 +1,132 @@
+/** One scan's walk from manifests down to tasks. It holds the delete files, and of data files one run at a time. */
+import type { AvroFile } from '../avro/container.js'
+import type { Predicate } from '../expr/predicate.js'
+import type { Io } from '../io/io.js'
+import type { DeleteDescriptor, ScanTask } from '../plan/task.js'
+import { mapOrdered } from '../util/concurrent.js'
+import { type ContentFile, refuseIfEncrypted, taskOf } from './content-file.js'
+import { DELETED_PATH_ID, DeleteFile, DeleteIndex } from './delete-index.js'
+import { ManifestReader } from './manifest.js'
+import { type ManifestFile, openAvro, readManifestList } from './manifest-list.js'
+import type { SnapshotEntry } from './metadata.js'
+import { Pruner } from './pruner.js'
+import type { TableView } from './view.js'
+
+const READ_AHEAD_BYTES = 32 * 2 ** 20
+const MAX_READ_AHEAD = 64
+/** Iceberg's default target size, for manifests whose size is not recorded. */
+const USUAL_MANIFEST_BYTES = 8 * 2 ** 20
+
+export interface OpenManifest {
+  readonly manifest: ManifestFile
+  readonly file: AvroFile
+}
+
+export class Planner {
+  readonly view: TableView
+  private readonly io: Io
+  private readonly pruner: Pruner
+  private readonly deleteReader: ManifestReader
+
+  constructor(io: Io, view: TableView, conjuncts: readonly Predicate[]) {
+    this.io = io
+    this.view = view
+    this.pruner = new Pruner(view, conjuncts)
+    // An entry gives its equality ids only after its metrics.
+    this.deleteReader = new ManifestReader(view, [DELETED_PATH_ID, ...view.leaves.keys()])
+  }
+
+  async *tasks(snapshot: SnapshotEntry): AsyncGenerator<ScanTask[]> {
+    const { data, deletes: deleteManifests } = await this.manifestsOf(snapshot)
+    if (data.length === 0) {
+      this.io.metrics.manifests.pruned += deleteManifests.length
+      return
+    }
+    const deletes: DeleteFile[] = []
+    let index: DeleteIndex | undefined
+    let reader: ManifestReader | undefined
+    // One stream, so that data manifests are fetched while the last delete manifests are decoded.
+    for await (const open of this.open([...deleteManifests, ...data])) {
+      if (open.manifest.holdsDeletes) {
+        for (const each of await this.deleteFiles(open)) deletes.push(each)
+        continue
+      }
+      index ??= new DeleteIndex(this.view, deletes)
+      reader ??= this.dataReader(index)
+      for await (const files of this.dataFiles(open, reader)) {
+        const tasks: ScanTask[] = []
+        for (const file of files) tasks.push(this.task(file, index.deletesOf(file)))
+        yield tasks
+      }
+    }
+    for (const each of deletes) if (!each.isUsed) this.io.metrics.deleteFiles.pruned++
+  }
+
+  /** The manifests that the filter cannot rule out. */
+  async manifestsOf(snapshot: SnapshotEntry): Promise<{ data: ManifestFile[]; deletes: ManifestFile[] }> {
+    const all = await readManifestList(this.io, this.view, snapshot)
+    const kept = all.filter((manifest) => this.pruner.manifestMightMatch(manifest))
+    this.io.metrics.manifests.total += all.length
+    this.io.metrics.manifests.pruned += all.length - kept.length
+    return { data: kept.filter((each) => !each.holdsDeletes), deletes: kept.filter((each) => each.holdsDeletes) }
+  }
+
+  /** Fetches manifests side by side, as far ahead as their sizes allow. */
+  open(manifests: readonly ManifestFile[]): AsyncGenerator<OpenManifest> {
+    const largest = manifests.reduce((most, { size }) => Math.max(most, size ?? USUAL_MANIFEST_BYTES), 1)
+    const concurrency = Math.min(Math.max(Math.floor(READ_AHEAD_BYTES / largest), 2), MAX_READ_AHEAD)
+    return mapOrdered(manifests, concurrency, async (manifest) => {
+      const { path, size, isEncrypted = false } = manifest
+      refuseIfEncrypted(isEncrypted, path)
+      return { manifest, file: await openAvro(this.io, { location: this.view.resolve(path), size }) }
+    })
+  }
+
+  /** The delete files that may remove a row that passes the filter. */
+  async deleteFiles({ manifest, file }: OpenManifest): Promise<DeleteFile[]> {
+    const counts = this.io.metrics.deleteFiles
+    const kept: DeleteFile[] = []
+    for await (const files of this.deleteReader.liveFiles(manifest, file)) {
+      this.io.signal.throwIfAborted()
+      counts.total += files.length
+      for (const each of files) {
+        if (this.pruner.residualOf(each.partition) && this.pruner.fileMightMatch(each)) {
+          kept.push(new DeleteFile(this.view, each))
+        } else {
+          counts.pruned++
+        }
+      }
+    }
+    return kept
+  }
+
+  /** Decodes the metrics that the filter and the given indexes can use. */
+  dataReader(...indexes: DeleteIndex[]): ManifestReader {
+    return new ManifestReader(this.view, [
+      ...this.pruner.metricIds,
+      ...indexes.flatMap((index) => [...index.metricIds]),
+    ])
+  }
+
+  /** The data files that may hold a row that passes the filter, in runs that are not empty. */
+  async *dataFiles({ manifest, file }: OpenManifest, reader: ManifestReader): AsyncGenerator<ContentFile[]> {
+    const counts = this.io.metrics.files
+    for await (const files of reader.liveFiles(manifest, file)) {
+      this.io.signal.throwIfAborted()
+      const inPartitions = files.filter((each) => this.pruner.residualOf(each.partition))
+      const kept = inPartitions.filter((each) => this.pruner.fileMightMatch(each))
+      counts.total += files.length
+      counts.prunedByPartition += files.length - inPartitions.length
+      counts.prunedByStatistics += inPartitions.length - kept.length
+      if (kept.length > 0) yield kept
+    }
+  }
+
+  task(file: ContentFile, deletes: readonly DeleteFile[]): ScanTask {
+    return taskOf(this.view, file, this.describe(deletes), this.pruner.residualOf(file.partition) ?? [])
+  }
+
+  describe(deletes: readonly DeleteFile[]): DeleteDescriptor[] {
+    return deletes.map((each) => each.descriptor(this.view))
+  }
+}
