@@ -1,0 +1,18 @@
+import { judge, statsOfValue } from '../../src/expr/judge.js'
+import type { ColumnRef, Predicate } from '../../src/expr/predicate.js'
+import { type Field, pathTo, type Type } from '../../src/schema/types.js'
+import type { TestRow } from '../support/write-table.js'
+
+/** The row's value as a scalar. Any struct that is not null stands as `true`. */
+export function scalarAt(fields: readonly Field[], row: TestRow, column: ColumnRef<Type>) {
+  const cell = pathTo(fields, column.id).reduce((parent, { name }) => parent?.[name] ?? null, row)
+  if (typeof cell === 'string') return Buffer.from(cell)
+  return cell !== null && column.type.kind === 'struct' ? true : cell
+}
+
+/** Whether the row passes. On single values `judge` must be exact, so an unsure verdict throws. */
+export function passes(fields: readonly Field[], conjuncts: readonly Predicate[], row: TestRow): boolean {
+  const verdict = judge({ op: 'and', operands: conjuncts }, (column) => statsOfValue(scalarAt(fields, row, column)))
+  if (verdict === 'some') throw new Error('judge was unsure about single values')
+  return verdict === 'all'
+}
