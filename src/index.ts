@@ -1,3 +1,4 @@
+export type { Row, RowOptions } from './columns/rows.js'
 export { type ErrorCode, LakescanError } from './errors.js'
 export {
   and,
@@ -9,8 +10,27 @@ export {
   not,
   or,
 } from './expr/expression.js'
+export type {
+  AzureOptions,
+  CacheOptions,
+  GcsOptions,
+  HttpOptions,
+  RetryOptions,
+  S3Credentials,
+  S3Options,
+  StorageOptions,
+} from './io/options.js'
+export type { ListPage, ListRequest, ReadRange, ReadRequest, ReadResult, Store } from './io/store.js'
 export type { ScanMetrics } from './metrics.js'
 export type { Plan } from './plan/plan.js'
 export type { Commit, TableFormat, TimeTravel } from './plan/snapshot.js'
 export type { DeleteDescriptor, ScanTask } from './plan/task.js'
 export type { Field, Type } from './schema/types.js'
+export type { Changes, ChangesOptions } from './table/changes.js'
+export type { Cursor } from './table/cursor.js'
+export type { FilesOptions, TableFile } from './table/files.js'
+export { type OpenOptions, openTable } from './table/open.js'
+export type { ScanOptions } from './table/options.js'
+export type { AggregateOptions, PlanOptions, Scan } from './table/scan.js'
+export { type ScanPlanOptions, scanPlan } from './table/scan-plan.js'
+export type { FollowOptions, Table } from './table/table.js'

@@ -57,6 +57,8 @@ export interface Snapshot {
   tasks(io: Io, conjuncts: readonly Predicate[]): TaskStream
   /** Newest first. */
   history(io: Io): Promise<Commit[]>
+  /** When this state was committed, for a format whose whole history is costly to read. */
+  commitMillis?(io: Io): Promise<number>
   /** The commits after `from`, up to and including this snapshot, oldest first. */
   changes(io: Io, from: bigint, conjuncts: readonly Predicate[]): AsyncIterable<CommitChanges>
   /** The same table in another state, reading only the metadata that this snapshot does not hold. */

@@ -21,3 +21,8 @@ export const COMMIT_TIMESTAMP: Field = {
   type: { kind: 'timestamp', unit: 'us', utc: true },
   nullable: false,
 }
+
+/** A table's own column keeps its name, and hides the metadata column that has the same one. */
+export function unshadowed(metadataColumns: readonly Field[], columns: readonly Field[]): Field[] {
+  return metadataColumns.filter(({ name }) => !columns.some((column) => column.name === name))
+}

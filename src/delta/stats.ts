@@ -1,0 +1,163 @@
+/**
+ * Reads the statistics that a filter needs, from `stats` or `stats_parsed`, and loosens them until they are proofs.
+ *
+ * Each wanted value has a slot: first `numRecords`, then the minimum, maximum and null count of each column.
+ * Statistics that do not parse are unknown, as they are to Spark.
+ */
+import type { ColumnRef, ColumnStats } from '../expr/predicate.js'
+import { parseFloatText } from '../plan/partition-values.js'
+import { decodeUtf8, encodeUtf8, type Scalar } from '../schema/scalar.js'
+import { parseDate, parseNumber, parseTimestamp, rescale } from '../schema/text.js'
+import { INT64, isPrimitive, type PrimitiveType, pathTo, type Type } from '../schema/types.js'
+import type { FileAction, ParsedStats } from './actions.js'
+import { jsonPicker } from './json-picker.js'
+import { type DeltaSchema, physicalNameOf } from './schema.js'
+
+export interface StatsSlot {
+  /** By physical names, from the top of the statistics. */
+  readonly path: readonly string[]
+  readonly type: PrimitiveType
+}
+
+export const NUM_RECORDS: StatsSlot = { path: ['numRecords'], type: INT64 }
+
+const SLOTS_PER_COLUMN = 3
+const LEADING_NUM_RECORDS = /^\{"numRecords":(\d{1,15})[,}]/
+const pickNumRecords = jsonPicker([NUM_RECORDS.path])
+
+/** Until 1972 some zones had offsets with seconds, which the statistics' spelling leaves out. */
+const WHOLE_MINUTE_OFFSETS_SINCE_MICROS = BigInt(Date.UTC(1973, 0)) * 1000n
+const MINUTE_MICROS = 60_000_000n
+const MILLISECOND_MICROS = 1000n
+/** delta-rs writes decimal bounds through a double, so only their leading bits can be trusted. */
+const TRUSTED_DECIMAL_BITS = 48n
+
+/** Physical rows, deleted ones included. */
+export function numRecordsOf({ stats }: FileAction): number | undefined {
+  if (stats === undefined) return undefined
+  if (typeof stats !== 'string') return toCount(stats(0))
+  const digits = LEADING_NUM_RECORDS.exec(stats)?.[1] ?? pickNumRecords(stats)[0]
+  return digits !== undefined && /^\d+$/.test(digits) ? toCount(Number(digits)) : undefined
+}
+
+function toCount(value: Scalar | null): number | undefined {
+  const count = value === null ? Number.NaN : Number(value)
+  return Number.isSafeInteger(count) && count >= 0 ? count : undefined
+}
+
+export class StatsReader {
+  readonly slots: StatsSlot[] = [NUM_RECORDS]
+  readonly #firstSlots = new Map<number, number>()
+  readonly #formerFloats: ReadonlySet<number>
+  readonly #pick: (text: string) => (string | undefined)[]
+
+  constructor(schema: DeltaSchema, columns: readonly ColumnRef<Type>[]) {
+    for (const { id, type } of columns) {
+      const names = pathTo(schema.columns, id)?.map(physicalNameOf)
+      if (!names || !isPrimitive(type) || this.#firstSlots.has(id)) continue
+      this.#firstSlots.set(id, this.slots.length)
+      this.slots.push(
+        { path: ['minValues', ...names], type },
+        { path: ['maxValues', ...names], type },
+        { path: ['nullCount', ...names], type: INT64 },
+      )
+    }
+    this.#formerFloats = schema.formerFloats
+    this.#pick = jsonPicker(this.slots.map(({ path }) => path))
+  }
+
+  get hasColumns(): boolean {
+    return this.#firstSlots.size > 0
+  }
+
+  /** What one file's statistics prove about each column, over the rows that its deletion vector leaves. */
+  columnsOf(stats: string | ParsedStats): (column: ColumnRef<Type>) => ColumnStats | undefined {
+    const valueAt = typeof stats === 'string' ? this.#parse(stats) : stats
+    return ({ id }) => {
+      const slot = this.#firstSlots.get(id)
+      if (slot === undefined) return undefined
+      const { type } = this.slots[slot]
+      const wasFloat = this.#formerFloats.has(id)
+      const [min, max, nullCount] = [valueAt(slot), valueAt(slot + 1), valueAt(slot + 2)]
+      return {
+        lower: min === null ? undefined : loosen(type, min, -1n, wasFloat),
+        upper: max === null ? undefined : loosen(type, max, 1n, wasFloat),
+        mayHaveNull: nullCount !== 0n,
+        mayHaveNaN: type.kind === 'float',
+        mayHaveValue: nullCount === null || nullCount === 0n || nullCount !== valueAt(0),
+      }
+    }
+  }
+
+  #parse(text: string): ParsedStats {
+    const picked = this.#pick(text)
+    return (slot) => {
+      const json = picked[slot]
+      const isMaximum = slot % SLOTS_PER_COLUMN === 2
+      return (json === undefined ? undefined : parseValue(this.slots[slot].type, json, isMaximum)) ?? null
+    }
+  }
+}
+
+function parseValue(type: PrimitiveType, json: string, roundsUp: boolean): Scalar | undefined {
+  const isString = json.startsWith('"')
+  const text = isString ? unquote(json) : json
+  if (text === undefined) return undefined
+  switch (type.kind) {
+    case 'int':
+      return /^-?\d{1,20}$/.test(text) ? BigInt(text) : undefined
+    case 'decimal': {
+      const number = parseNumber(text)
+      const scaled = number && rescale(number, type.scale)
+      return scaled && scaled.floor + (roundsUp && !scaled.exact ? 1n : 0n)
+    }
+    case 'float':
+      return parseFloatText(text, type.bits)
+    case 'boolean':
+      return text === 'true' || text === 'false' ? text === 'true' : undefined
+    case 'date':
+      return parseDate(text)
+    case 'timestamp':
+      return parseTimestamp(text, type.unit)
+    case 'string':
+      return isString ? encodeUtf8(text) : undefined
+    default:
+      return undefined
+  }
+}
+
+function unquote(json: string): string | undefined {
+  try {
+    return JSON.parse(json)
+  } catch {
+    return undefined
+  }
+}
+
+/** Moves a bound outwards, in the direction of `sign`, by as much as writers are known to lose. */
+function loosen(type: PrimitiveType, bound: Scalar, sign: -1n | 1n, wasFloat: boolean): Scalar | undefined {
+  if (bound instanceof Uint8Array) {
+    if (type.kind !== 'string') return undefined
+    return sign < 0n ? bound : abovePrefix(bound)
+  }
+  if (typeof bound === 'number') {
+    if (!wasFloat) return bound
+    return sign < 0n ? Math.min(bound, Math.fround(bound)) : Math.max(bound, Math.fround(bound))
+  }
+  if (typeof bound === 'boolean') return bound
+  if (type.kind === 'decimal') return bound + sign * ((bound < 0n ? -bound : bound) >> TRUSTED_DECIMAL_BITS)
+  if (type.kind !== 'timestamp') return bound
+  if (bound < WHOLE_MINUTE_OFFSETS_SINCE_MICROS) return bound + sign * MINUTE_MICROS
+  return sign < 0n ? bound : bound + MILLISECOND_MICROS
+}
+
+/**
+ * Above every string that starts with a maximum, which may have been cut. Old Spark ends a cut one with U+FFFD,
+ * which emoji exceed, after a `?` where it split a surrogate pair.
+ */
+function abovePrefix(maximum: Uint8Array): Uint8Array {
+  const prefix = maximum.at(-1) === 0xbd ? encodeUtf8(decodeUtf8(maximum).replace(/\??\ufffd{1,2}$/, '')) : maximum
+  const above = new Uint8Array(prefix.length + 1).fill(0xff)
+  above.set(prefix)
+  return above
+}

@@ -1,0 +1,44 @@
+/** Turns `key=value` folders into columns. */
+import { HIVE_NULL, parsePartitionValue } from '../plan/partition-values.js'
+import { type Field, INT64, type PrimitiveType, STRING } from '../schema/types.js'
+import { decodePercents } from '../util/percent.js'
+
+/** By key. A file that is in no folder for a key has no entry for it. */
+export type PartitionTexts = ReadonlyMap<string, string | null>
+
+const INFERRED_TYPES: readonly { readonly type: PrimitiveType; readonly spelling: RegExp }[] = [
+  { type: INT64, spelling: /^-?\d+$/ },
+  { type: { kind: 'date' }, spelling: /^\d{4}-\d\d-\d\d$/ },
+]
+
+/** `path` is a file's, below the table's folder. */
+export function partitionTexts(path: string): PartitionTexts {
+  const texts = new Map<string, string | null>()
+  for (const folder of path.split('/').slice(0, -1)) {
+    const split = folder.indexOf('=')
+    if (split <= 0) continue
+    const value = folder.slice(split + 1)
+    texts.set(decodePercents(folder.slice(0, split)), value === HIVE_NULL ? null : decodePercents(value))
+  }
+  return texts
+}
+
+export function partitionKeys(files: readonly PartitionTexts[]): string[] {
+  return [...new Set(files.flatMap((texts) => [...texts.keys()]))]
+}
+
+/** The files' own columns, then one for each key that is not among them. The new ones have no ids yet. */
+export function withPartitionColumns(fields: readonly Field[], files: readonly PartitionTexts[]): Field[] {
+  const added = partitionKeys(files)
+    .filter((key) => !fields.some(({ name }) => name === key))
+    .map((name) => ({ id: 0, name, type: inferType(name, files), nullable: true }))
+  return [...fields, ...added]
+}
+
+function inferType(key: string, files: readonly PartitionTexts[]): PrimitiveType {
+  const texts = [...new Set(files.map((texts) => texts.get(key)))].filter((text) => typeof text === 'string')
+  const fitting = INFERRED_TYPES.find(({ type, spelling }) =>
+    texts.every((text) => spelling.test(text) && parsePartitionValue(type, text) !== undefined),
+  )
+  return texts.length > 0 && fitting ? fitting.type : STRING
+}

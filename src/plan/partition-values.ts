@@ -1,0 +1,85 @@
+/** Reads partition values, which Delta logs and Hive folder names spell as text. */
+import { encodeUtf8, type Scalar } from '../schema/scalar.js'
+import { parseDate, parseDecimal, parseNumber, parseTimestampSeconds, rescale, UNIT_SCALE } from '../schema/text.js'
+import type { PrimitiveType, TimeUnit } from '../schema/types.js'
+
+export const HIVE_NULL = '__HIVE_DEFAULT_PARTITION__'
+const DAY_MILLIS = 86_400_000
+const MAX_DATE_MILLIS = 8.64e15 - 2 * DAY_MILLIS
+
+/** Undefined if the text is no value of the type. `timeZone` is for timestamps that carry no offset. */
+export function parsePartitionValue(
+  type: PrimitiveType,
+  text: string | null,
+  timeZone?: string,
+): Scalar | null | undefined {
+  if (text === null || type.kind === 'unknown') return null
+  if (type.kind === 'string' || type.kind === 'binary') return encodeUtf8(text)
+  if (text === '' || text === HIVE_NULL) return null
+  switch (type.kind) {
+    case 'boolean':
+      return /^(true|false)$/i.test(text) ? text.toLowerCase() === 'true' : undefined
+    case 'int':
+      return ifFits(parseDecimal(text, 0), type.bits, type.signed)
+    case 'float':
+      return parseFloatText(text, type.bits)
+    case 'decimal': {
+      const value = parseDecimal(text, type.scale)
+      const limit = 10n ** BigInt(type.precision)
+      return value !== undefined && value > -limit && value < limit ? value : undefined
+    }
+    case 'date':
+      return ifFits(parseDate(text), 32)
+    case 'timestamp':
+      return ifFits(parseTicks(text, type.unit, type.utc ? timeZone : undefined), 64)
+    default:
+      return undefined
+  }
+}
+
+function ifFits(value: bigint | undefined, bits: number, signed = true): bigint | undefined {
+  const wrap = signed ? BigInt.asIntN : BigInt.asUintN
+  return value !== undefined && wrap(bits, value) === value ? value : undefined
+}
+
+/** Takes Java's and Rust's spellings of the special values. */
+export function parseFloatText(text: string, bits: number): number | undefined {
+  if (/^nan$/i.test(text)) return Number.NaN
+  if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith('-') ? -Infinity : Infinity
+  if (!parseNumber(text)) return undefined
+  return bits === 32 ? Math.fround(Number(text)) : Number(text)
+}
+
+function parseTicks(text: string, unit: TimeUnit, timeZone: string | undefined): bigint | undefined {
+  const seconds = parseTimestampSeconds(text)
+  if (!seconds) return undefined
+  const ticks = rescale(seconds.instant ?? seconds.wallClock, UNIT_SCALE[unit]).floor
+  if (seconds.instant || timeZone === undefined) return ticks
+  const ticksPerMilli = 10n ** BigInt(UNIT_SCALE[unit] - UNIT_SCALE.ms)
+  const wallMillis = Number(ticks / ticksPerMilli)
+  if (Math.abs(wallMillis) > MAX_DATE_MILLIS) return undefined
+  return ticks - BigInt(offsetAtWallClock(wallMillis, timeZone)) * ticksPerMilli
+}
+
+/** As in Java, a time that a clock change skips or repeats takes the offset from before the change. */
+function offsetAtWallClock(wallMillis: number, timeZone: string): number {
+  const offsetAt = offsetFinder(timeZone)
+  const before = offsetAt(wallMillis - DAY_MILLIS)
+  const after = offsetAt(wallMillis + DAY_MILLIS)
+  const fits = (offset: number) => offsetAt(wallMillis - offset) === offset
+  return before === after || fits(before) || !fits(after) ? before : after
+}
+
+const offsetFormats = new Map<string, Intl.DateTimeFormat>()
+
+function offsetFinder(timeZone: string): (epochMillis: number) => number {
+  const format =
+    offsetFormats.get(timeZone) ?? new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' })
+  offsetFormats.set(timeZone, format)
+  return (epochMillis) => {
+    const offset = /GMT([+-])(\d+):(\d+)(?::(\d+))?/.exec(format.format(epochMillis))
+    if (!offset) return 0
+    const [, sign, hours, minutes, seconds = '0'] = offset
+    return (sign === '-' ? -1000 : 1000) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds))
+  }
+}

@@ -1,0 +1,105 @@
+/** Binds a scan's options to one state of a table. */
+import type { BatchSchema, StringLayout } from '../columns/column.js'
+import { bindFilter } from '../expr/bind.js'
+import type { Predicate } from '../expr/predicate.js'
+import type { Io } from '../io/io.js'
+import type { Plan } from '../plan/plan.js'
+import { shardTasks } from '../plan/shards.js'
+import type { Snapshot, TaskStream } from '../plan/snapshot.js'
+import type { ReadSchema } from '../plan/task.js'
+import { project, resolveColumn } from '../schema/projection.js'
+import { type Field, typeName } from '../schema/types.js'
+import { collect } from '../util/concurrent.js'
+import { invalidArgument } from './check.js'
+import type { ScanOptions } from './options.js'
+
+/** Rows that can be asked for: a table's, or its changes. */
+export interface Relation {
+  readonly table: Plan['table']
+  /** What comes back when no columns are named. */
+  readonly columns: readonly Field[]
+  readonly readSchema: ReadSchema
+  tasks(io: Io, conjuncts: readonly Predicate[]): TaskStream
+}
+
+export interface Query {
+  readonly table: Plan['table']
+  readonly readSchema: ReadSchema
+  readonly output: BatchSchema
+  readonly conjuncts: readonly Predicate[]
+  tasks(io: Io): TaskStream
+}
+
+export function relationOf(snapshot: Snapshot): Relation {
+  const { format, location, version, columns, readSchema } = snapshot
+  return {
+    table: { format, location, version: version?.toString() },
+    columns,
+    readSchema,
+    tasks: (io, conjuncts) => snapshot.tasks(io, conjuncts),
+  }
+}
+
+/** The fields that callers may name: all but the dropped columns, which follow the metadata columns. */
+export function nameableFields({ fields }: ReadSchema): readonly Field[] {
+  const lastMetadata = fields.findLastIndex((field) => field.metadata !== undefined)
+  return lastMetadata < 0 ? fields : fields.slice(0, lastMetadata + 1)
+}
+
+export function bindQuery(relation: Relation, options: ScanOptions): Query {
+  const { table, readSchema } = relation
+  const nameable = nameableFields(readSchema)
+  const fields = options.columns ? project(nameable, options.columns) : relation.columns
+  const conjuncts = bindFilter(options.where, nameable, options.parameters)
+  const { pushdown = true, shard } = options
+  const tasks = (io: Io) => {
+    const all = pushdown ? relation.tasks(io, conjuncts) : unsettledAll(relation.tasks(io, []), conjuncts)
+    return shard ? oneShard(all, shard.index, shard.count) : all
+  }
+  return { table, readSchema, output: { fields, stringLayouts: stringLayouts(fields, options) }, conjuncts, tasks }
+}
+
+async function* unsettledAll(tasks: TaskStream, conjuncts: readonly Predicate[]): TaskStream {
+  const indexes = [...conjuncts.keys()]
+  for await (const some of tasks) yield some.map((task) => ({ ...task, conjuncts: indexes }))
+}
+
+async function* oneShard(tasks: TaskStream, index: number, count: number): TaskStream {
+  yield shardTasks((await collect(tasks)).flat(), count, { keepOrder: false })[index] ?? []
+}
+
+/** A column that is named for one layout keeps it, even if the other option says true. */
+function stringLayouts(fields: readonly Field[], options: ScanOptions): Record<number, StringLayout> | undefined {
+  const { dictionary, stringView } = options
+  if (!dictionary && !stringView) return undefined
+  if (dictionary === true && stringView === true) {
+    throw invalidArgument('"dictionary" and "stringView" cannot both be true. Name the columns of one of them.')
+  }
+  const layouts: Record<number, StringLayout> = {}
+  const choices = [
+    ['dictionary', dictionary],
+    ['view', stringView],
+  ] as const
+  for (const [layout, choice] of choices) {
+    for (const name of typeof choice === 'object' ? choice : []) {
+      const { id } = stringColumn(fields, name)
+      if (layouts[id] && layouts[id] !== layout) {
+        throw invalidArgument(`Column "${name}" is in both "dictionary" and "stringView". Choose one.`)
+      }
+      layouts[id] = layout
+    }
+  }
+  for (const [layout, choice] of choices) {
+    if (choice !== true) continue
+    for (const field of fields) if (field.type.kind === 'string') layouts[field.id] ??= layout
+  }
+  return layouts
+}
+
+function stringColumn(fields: readonly Field[], name: string): Field {
+  const [column] = resolveColumn(fields, name)
+  if (column.type.kind === 'string') return column
+  throw invalidArgument(
+    `"dictionary" and "stringView" take top-level string columns, but "${column.name}" is ${typeName(column.type)}.`,
+  )
+}

@@ -1,0 +1,31 @@
+import { Storage, type StorageOptions } from '../io/storage.js'
+import { newMetrics } from '../metrics.js'
+import { type BoundPlan, type Plan, readPlan } from '../plan/plan.js'
+import type { ScanTask } from '../plan/task.js'
+import { checkOptions, invalidArgument, wholeNumber } from './check.js'
+import { EXECUTION_RULES, type ExecutionOptions, STORAGE_RULES } from './options.js'
+import { Scan } from './scan.js'
+
+export interface ScanPlanOptions extends ExecutionOptions, StorageOptions {
+  /** Runs one group of a plan that was made with `shards`, counting from 0. By default, the whole plan. */
+  readonly group?: number
+}
+
+/** Runs what `scan.plan()` returned, or its JSON text, without reading the table's metadata again. */
+export function scanPlan(plan: Plan | string, options: ScanPlanOptions = {}): Scan {
+  checkOptions('scanPlan()', options, { group: wholeNumber(0), ...EXECUTION_RULES, ...STORAGE_RULES })
+  const checked = readPlan(plan)
+  const { table, readSchema, output, conjuncts } = checked
+  const chosen = options.group === undefined ? checked.tasks : tasksOfGroup(checked, options.group)
+  async function* tasks() {
+    yield chosen
+  }
+  const session = { storage: new Storage(table.location, options), engine: {}, opening: newMetrics() }
+  return new Scan(session, options, () => ({ table, readSchema, output, conjuncts, tasks }))
+}
+
+function tasksOfGroup({ tasks, groups, shards = 0 }: BoundPlan, group: number): ScanTask[] {
+  if (!groups) throw invalidArgument('This plan has no groups. Make it with plan({ shards }), or leave "group" out.')
+  if (group >= shards) throw invalidArgument(`This plan has groups 0 to ${shards - 1}, not ${group}.`)
+  return (groups[group] ?? []).map((index) => tasks[index])
+}

@@ -1,0 +1,169 @@
+import type { Table as ArrowTable, RecordBatch, Schema } from 'apache-arrow'
+import type { Batch, BatchSchema } from '../columns/column.js'
+import { type Row, type RowOptions, rowReader } from '../columns/rows.js'
+import type { Io } from '../io/io.js'
+import type { ScanMetrics } from '../metrics.js'
+import { type Plan, toPlan } from '../plan/plan.js'
+import { runAggregate, runCount, runScan } from '../scan/run.js'
+import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../scan/spec.js'
+import { collect } from '../util/concurrent.js'
+import { bindAggregation } from './aggregates.js'
+import { checkOptions, FLAG, invalidArgument, TEXT_LIST } from './check.js'
+import { type ScanOptions, SHARD_COUNT } from './options.js'
+import { nameableFields, type Query } from './query.js'
+import { type Operation, perform, type Session, startingMetrics, stream } from './session.js'
+
+export interface AggregateOptions {
+  /** Columns or nested paths. Without any, the result has one row. */
+  readonly groupBy?: readonly string[]
+}
+
+export interface PlanOptions {
+  /** Also splits the tasks into this many balanced groups, for `scanPlan`. */
+  readonly shards?: number
+  /** Makes the groups, read one after another, give the rows in plan order. */
+  readonly keepOrder?: boolean
+}
+
+const loadArrow = () => import('../columns/arrow.js')
+
+/** Rows of one state of a table. Nothing is read until a result is asked for, and each result reads anew. */
+export class Scan implements AsyncIterable<RecordBatch> {
+  readonly #session: Session
+  readonly #options: ScanOptions
+  readonly #bind: (io: Io) => Query | Promise<Query>
+  #query: Query | undefined
+  #metrics: ScanMetrics
+  #hasRun = false
+
+  /** @internal */
+  constructor(session: Session, options: ScanOptions, bind: (io: Io) => Query | Promise<Query>) {
+    this.#session = session
+    this.#options = { ...options }
+    this.#bind = bind
+    this.#metrics = startingMetrics(session)
+  }
+
+  /** The latest run's counters, which grow while it runs. They include the opening of the table. */
+  get metrics(): ScanMetrics {
+    return this.#metrics
+  }
+
+  /** The schema of every batch, also when there are none. */
+  async arrowSchema(): Promise<Schema> {
+    const { toArrowSchema } = await loadArrow()
+    return toArrowSchema(await this.batchSchema())
+  }
+
+  async *[Symbol.asyncIterator](): AsyncGenerator<RecordBatch> {
+    const { toArrowSchema, toRecordBatch } = await loadArrow()
+    const schema = await this.batchSchema()
+    const arrowSchema = toArrowSchema(schema)
+    for await (const batch of this.batches()) yield toRecordBatch(schema, arrowSchema, batch)
+  }
+
+  /** The rows as plain objects with exact values. */
+  async *rows(options: RowOptions = {}): AsyncGenerator<Row> {
+    const { fields } = await this.batchSchema()
+    const { signal } = this.#options
+    for await (const batch of this.batches()) {
+      const rowAt = rowReader(fields, batch, options)
+      for (let row = 0; row < batch.length; row++) {
+        signal?.throwIfAborted()
+        yield rowAt(row)
+      }
+    }
+  }
+
+  /** All rows in memory at once. */
+  async toArrow(): Promise<ArrowTable> {
+    return arrowTable(await this.batchSchema(), await collect(this.batches()))
+  }
+
+  /** The number of rows, from metadata alone wherever that is provably right. */
+  count(): Promise<number> {
+    return perform(this.#startRun(), async (io) => {
+      const query = await this.#bound(io)
+      const count = await runCount(io, this.#spec(query), query.tasks(io), this.#runOptions())
+      return Math.min(count, this.#options.limit ?? count)
+    })
+  }
+
+  /** Computes texts such as `sum(price)` and `count(*)`. Returns the group columns, then one column a text. */
+  async aggregate(aggregates: readonly string[], options: AggregateOptions = {}): Promise<ArrowTable> {
+    const { schema, batch } = await this.aggregateBatch(aggregates, options)
+    return arrowTable(schema, [batch])
+  }
+
+  /** The files to read and their deletes, as plain JSON that `scanPlan` runs. Opens no data or delete file. */
+  async plan(options: PlanOptions = {}): Promise<Plan> {
+    checkOptions('plan()', options, { shards: SHARD_COUNT, keepOrder: FLAG })
+    return perform(this.#startRun(), async (io) => {
+      const { tasks, ...query } = await this.#bound(io)
+      return toPlan({ ...query, tasks: (await collect(tasks(io))).flat() }, options)
+    })
+  }
+
+  /** @internal */
+  async batchSchema(): Promise<BatchSchema> {
+    const query = this.#query ?? (await perform(this.#operation(), (io) => this.#bound(io)))
+    return query.output
+  }
+
+  /** @internal */
+  batches(): AsyncGenerator<Batch> {
+    return stream(this.#startRun(), (io) => this.#read(io))
+  }
+
+  /** @internal */
+  async aggregateBatch(
+    aggregates: readonly string[],
+    options: AggregateOptions = {},
+  ): Promise<{ schema: BatchSchema; batch: Batch }> {
+    checkOptions('aggregate()', options, { groupBy: TEXT_LIST })
+    if (this.#options.limit !== undefined) {
+      throw invalidArgument('aggregate() covers every row that passes the filter. Leave "limit" out of the scan.')
+    }
+    return perform(this.#startRun(), async (io) => {
+      const query = await this.#bound(io)
+      const aggregation = bindAggregation(aggregates, options.groupBy ?? [], nameableFields(query.readSchema))
+      return runAggregate(io, this.#spec(query), query.tasks(io), aggregation, this.#runOptions())
+    })
+  }
+
+  async *#read(io: Io): AsyncGenerator<Batch> {
+    const query = await this.#bound(io)
+    yield* runScan(io, this.#spec(query), query.tasks(io), this.#runOptions())
+  }
+
+  async #bound(io: Io): Promise<Query> {
+    this.#query ??= await this.#bind(io)
+    return this.#query
+  }
+
+  #operation(): Operation {
+    return { storage: this.#session.storage, metrics: this.#metrics, signal: this.#options.signal }
+  }
+
+  #startRun(): Operation {
+    if (this.#hasRun) this.#metrics = startingMetrics(this.#session)
+    this.#hasRun = true
+    return this.#operation()
+  }
+
+  #spec({ readSchema, output, conjuncts }: Query): ScanSpec {
+    const { batchSize = DEFAULT_BATCH_SIZE, pushdown = true } = this.#options
+    const decoder = this.#options.decoder ?? this.#session.engine.decoder ?? 'kernels'
+    return { readSchema, output, conjuncts, batchSize, decoder, pushdown }
+  }
+
+  #runOptions(): RunOptions {
+    const { threads = this.#session.engine.threads, limit, ordered } = this.#options
+    return { threads, limit, ordered }
+  }
+}
+
+async function arrowTable(schema: BatchSchema, batches: readonly Batch[]): Promise<ArrowTable> {
+  const { toArrowTable } = await loadArrow()
+  return toArrowTable(schema, batches)
+}

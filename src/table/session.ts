@@ -1,0 +1,71 @@
+import type { Io } from '../io/io.js'
+import type { Storage } from '../io/storage.js'
+import { addMetrics, newMetrics, type ScanMetrics } from '../metrics.js'
+import type { EngineOptions } from './options.js'
+
+/** What every operation on one table starts from. */
+export interface Session {
+  readonly storage: Storage
+  readonly engine: EngineOptions
+  /** What it took to load the table's state. Each scan's metrics start from it. */
+  readonly opening: ScanMetrics
+}
+
+export interface Operation {
+  readonly storage: Storage
+  readonly metrics?: ScanMetrics
+  readonly signal?: AbortSignal
+}
+
+export function startingMetrics({ opening }: Session): ScanMetrics {
+  const metrics = newMetrics()
+  addMetrics(metrics, opening)
+  return metrics
+}
+
+function begin({ storage, metrics = newMetrics(), signal }: Operation): { io: Io; end: () => void } {
+  signal?.throwIfAborted()
+  const controller = new AbortController()
+  const end = () => {
+    signal?.removeEventListener('abort', end)
+    controller.abort(signal?.reason)
+  }
+  signal?.addEventListener('abort', end)
+  return { io: storage.io(metrics, controller.signal), end }
+}
+
+/** Runs `work`, and ends whatever requests it leaves behind. */
+export async function perform<T>(operation: Operation, work: (io: Io) => Promise<T>): Promise<T> {
+  const { io, end } = begin(operation)
+  try {
+    const result = await work(io)
+    operation.signal?.throwIfAborted()
+    return result
+  } catch (error) {
+    operation.signal?.throwIfAborted()
+    throw error
+  } finally {
+    end()
+  }
+}
+
+/** Like `perform`, for a stream. When the consumer leaves early, requests end first, so that clean-up waits for none. */
+export async function* stream<T>(operation: Operation, work: (io: Io) => AsyncGenerator<T>): AsyncGenerator<T> {
+  const { io, end } = begin(operation)
+  const items = work(io)
+  try {
+    while (true) {
+      const next = await items.next()
+      operation.signal?.throwIfAborted()
+      if (next.done) return
+      yield next.value
+      operation.signal?.throwIfAborted()
+    }
+  } catch (error) {
+    operation.signal?.throwIfAborted()
+    throw error
+  } finally {
+    end()
+    await items.return(undefined)
+  }
+}

@@ -1,0 +1,169 @@
+/**
+ * Cancels the rows that one commit both deleted and inserted, comparing whole rows as multisets.
+ *
+ * The cancelled positions go back into the tasks as inline deletion vectors, so the scan that follows is an ordinary
+ * one. Only the smaller side's rows are held. If they pass the budget, the rows are split by hash and matched in turns.
+ */
+import { RoaringBitmap32, roaringLibraryInitialize } from 'roaring-wasm'
+import { bigintReader, numberReader } from '../columns/scalars.js'
+import type { Io } from '../io/io.js'
+import type { Snapshot } from '../plan/snapshot.js'
+import type { InlineVector, ScanTask } from '../plan/task.js'
+import { runScan } from '../scan/run.js'
+import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../scan/spec.js'
+import { CHANGE_TYPE, ROW_POSITION } from '../schema/metadata-columns.js'
+import { type Field, INT32, INT64 } from '../schema/types.js'
+import { encodeZ85 } from '../util/z85.js'
+import { rowKeyReader } from './row-keys.js'
+
+const TASK_NUMBER: Field = { id: -2147483000, name: '_task', type: INT32, nullable: false }
+const HELD_BYTES = 192 * 2 ** 20
+const BYTES_PER_HELD_ROW = 128
+const VECTOR_MAGIC = 1681511377
+
+/** The rows whose hash leaves `remainder` when divided by `modulus`. */
+interface Share {
+  readonly modulus: number
+  readonly remainder: number
+}
+
+/** Returns false to stop. */
+type Visit = (key: string, task: number, position: number) => boolean
+
+export interface MatchOptions extends Pick<RunOptions, 'threads'>, Pick<ScanSpec, 'decoder'> {
+  readonly heldBytes?: number
+}
+
+export async function withoutUnchangedRows(
+  io: Io,
+  snapshot: Snapshot,
+  tasks: readonly ScanTask[],
+  options: MatchOptions,
+): Promise<readonly ScanTask[]> {
+  const side = (type: string) => [...tasks.keys()].filter((index) => tasks[index].constants?.[CHANGE_TYPE.id] === type)
+  const sizeOf = (numbers: number[]) => numbers.reduce((sum, number) => sum + tasks[number].size, 0)
+  const [smaller, larger] = [side('delete'), side('insert')].sort((a, b) => sizeOf(a) - sizeOf(b))
+  if (smaller.length === 0 || larger.length === 0) return tasks
+
+  await roaringLibraryInitialize()
+  const cancelled = new Map<number, Positions>()
+  const cancel = (task: number, position: number) => {
+    if (!cancelled.has(task)) cancelled.set(task, new Positions())
+    cancelled.get(task)?.add(position)
+  }
+  const read = (numbers: number[], share: Share, visit: Visit) =>
+    visitRows(
+      io,
+      snapshot,
+      numbers.map((number) => numbered(tasks[number], number)),
+      options,
+      (key, task, position) => (isInShare(key, share) ? visit(key, task, position) : true),
+    )
+
+  async function match(share: Share): Promise<void> {
+    const { modulus, remainder } = share
+    /** By key, each row's task number and position in turn. */
+    const held = new Map<string, number[]>()
+    let budget = options.heldBytes ?? HELD_BYTES
+    const fits = await read(smaller, share, (key, task, position) => {
+      const places = held.get(key)
+      if (places) places.push(task, position)
+      else held.set(key, [task, position])
+      if (!places) budget -= key.length + BYTES_PER_HELD_ROW
+      return budget > 0 || held.size === 1 || modulus >= 2 ** 16
+    })
+    if (!fits) {
+      held.clear()
+      await match({ modulus: 2 * modulus, remainder })
+      await match({ modulus: 2 * modulus, remainder: remainder + modulus })
+    } else if (held.size > 0) {
+      await read(larger, share, (key, task, position) => {
+        const twin = held.get(key)?.splice(-2)
+        if (!twin?.length) return true
+        cancel(twin[0], twin[1])
+        cancel(task, position)
+        return true
+      })
+    }
+  }
+
+  try {
+    await match({ modulus: 1, remainder: 0 })
+    return tasks.map((task, number) => {
+      const vector = cancelled.get(number)?.toVector()
+      return vector ? { ...task, deletes: [...(task.deletes ?? []), vector] } : task
+    })
+  } finally {
+    for (const positions of cancelled.values()) positions.dispose()
+  }
+}
+
+/** Equal rows pass or fail a filter on their values together, so matching needs no filter. */
+function numbered(task: ScanTask, number: number): ScanTask {
+  return { ...task, conjuncts: [], constants: { ...task.constants, [TASK_NUMBER.id]: String(number) } }
+}
+
+/** False if `visit` stopped it. */
+async function visitRows(io: Io, snapshot: Snapshot, tasks: ScanTask[], options: MatchOptions, visit: Visit) {
+  const { columns, readSchema } = snapshot
+  const others = readSchema.fields.filter(({ id }) => id !== ROW_POSITION.id)
+  const spec: ScanSpec = {
+    readSchema: { ...readSchema, fields: [...others, ROW_POSITION, TASK_NUMBER, CHANGE_TYPE] },
+    output: { fields: [...columns, TASK_NUMBER, ROW_POSITION] },
+    conjuncts: [],
+    batchSize: DEFAULT_BATCH_SIZE,
+    decoder: options.decoder,
+    pushdown: true,
+  }
+  async function* planned() {
+    yield tasks
+  }
+  for await (const batch of runScan(io, spec, planned(), { threads: options.threads })) {
+    // These rows are compared, not returned.
+    io.metrics.rows.returned -= batch.length
+    io.metrics.rows.filtered += batch.length
+    const keyAt = rowKeyReader(columns, batch)
+    const taskAt = numberReader(INT32, batch.columns[columns.length])
+    const positionAt = bigintReader(INT64, batch.columns[columns.length + 1])
+    for (let row = 0; row < batch.length; row++) {
+      if (!visit(keyAt(row), taskAt(row), Number(positionAt(row)))) return false
+    }
+  }
+  return true
+}
+
+/** By FNV-1a, with the high half folded in since the low bits mix poorly. */
+function isInShare(key: string, { modulus, remainder }: Share): boolean {
+  if (modulus === 1) return true
+  let hash = 0x811c9dc5
+  for (let at = 0; at < key.length; at++) hash = Math.imul(hash ^ key.charCodeAt(at), 0x01000193)
+  return ((hash ^ (hash >>> 16)) >>> 0) % modulus === remainder
+}
+
+/** Row positions, as a 32-bit bitmap for each value of the high bits. */
+class Positions {
+  readonly #bitmaps = new Map<number, RoaringBitmap32>()
+
+  add(position: number): void {
+    const high = Math.floor(position / 2 ** 32)
+    if (!this.#bitmaps.has(high)) this.#bitmaps.set(high, new RoaringBitmap32())
+    this.#bitmaps.get(high)?.add(position % 2 ** 32)
+  }
+
+  toVector(): InlineVector {
+    const word = (value: number) => new Uint8Array(Uint32Array.of(value).buffer)
+    const parts: Uint8Array[] = [word(VECTOR_MAGIC), word(this.#bitmaps.size), word(0)]
+    let cardinality = 0
+    for (const [high, bitmap] of [...this.#bitmaps].sort(([a], [b]) => a - b)) {
+      bitmap.runOptimize()
+      parts.push(word(high), bitmap.serialize('portable'))
+      cardinality += bitmap.size
+    }
+    const bytes = Buffer.concat(parts)
+    return { kind: 'inline-vector', z85: encodeZ85(bytes), size: bytes.length, cardinality }
+  }
+
+  dispose(): void {
+    for (const bitmap of this.#bitmaps.values()) bitmap.dispose()
+  }
+}
