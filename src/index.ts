@@ -1,5 +1,15 @@
 export type { Row, RowOptions } from './columns/rows.js'
 export { type ErrorCode, LakescanError } from './errors.js'
+export type {
+  CommitProtocol,
+  ExportedFile,
+  ExportJob,
+  ExportMode,
+  ExportResult,
+  FileSink,
+  StagedFile,
+  TaskAttempt,
+} from './export/protocol.js'
 export {
   and,
   col,
@@ -28,6 +38,8 @@ export type { DeleteDescriptor, ScanTask } from './plan/task.js'
 export type { Field, Type } from './schema/types.js'
 export type { Changes, ChangesOptions } from './table/changes.js'
 export type { Cursor } from './table/cursor.js'
+export { type ExportBatchesOptions, exportBatches } from './table/export-batches.js'
+export type { ExportOptions } from './table/export-options.js'
 export type { FilesOptions, TableFile } from './table/files.js'
 export { type OpenOptions, openTable } from './table/open.js'
 export type { ScanOptions } from './table/options.js'

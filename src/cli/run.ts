@@ -4,6 +4,7 @@ import { hasCode, messageOf } from '../errors.js'
 import { aggregateCommand } from './commands/aggregate.js'
 import { changesCommand } from './commands/changes.js'
 import { countCommand } from './commands/count.js'
+import { exportCommand } from './commands/export.js'
 import { filesCommand } from './commands/files.js'
 import { historyCommand } from './commands/history.js'
 import { planCommand } from './commands/plan.js'
@@ -18,6 +19,7 @@ const COMMANDS: ((shell: Shell) => Command)[] = [
   countCommand,
   aggregateCommand,
   planCommand,
+  exportCommand,
   changesCommand,
   schemaCommand,
   historyCommand,

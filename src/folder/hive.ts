@@ -27,12 +27,21 @@ export function partitionKeys(files: readonly PartitionTexts[]): string[] {
   return [...new Set(files.flatMap((texts) => [...texts.keys()]))]
 }
 
-/** The files' own columns, then one for each key that is not among them. The new ones have no ids yet. */
-export function withPartitionColumns(fields: readonly Field[], files: readonly PartitionTexts[]): Field[] {
+/**
+ * The files' own columns, then one for each key that is not among them. The new ones have no ids yet.
+ * `exported`, the columns in an export's manifest, gives the keys their exact types and their places.
+ */
+export function withPartitionColumns(
+  fields: readonly Field[],
+  files: readonly PartitionTexts[],
+  exported: readonly Field[] = [],
+): Field[] {
+  const places = new Map(exported.map(({ name }, index) => [name, index]))
+  const placeOf = (name: string) => places.get(name) ?? exported.length
   const added = partitionKeys(files)
     .filter((key) => !fields.some(({ name }) => name === key))
-    .map((name) => ({ id: 0, name, type: inferType(name, files), nullable: true }))
-  return [...fields, ...added]
+    .map((name) => ({ id: 0, name, type: exported[placeOf(name)]?.type ?? inferType(name, files), nullable: true }))
+  return [...fields, ...added].sort((a, b) => placeOf(a.name) - placeOf(b.name))
 }
 
 function inferType(key: string, files: readonly PartitionTexts[]): PrimitiveType {

@@ -6,6 +6,7 @@ import type { FileRef, Io } from '../io/io.js'
 import { redact } from '../io/location.js'
 import { loadFooter } from '../parquet/footer.js'
 import { fieldsOf } from '../parquet/schema.js'
+import { readExported } from '../plan/exported.js'
 import { parsePartitionValue } from '../plan/partition-values.js'
 import { unsettled } from '../plan/residual.js'
 import type { Snapshot, TimeTravel } from '../plan/snapshot.js'
@@ -51,7 +52,8 @@ export async function openFolder(
 ): Promise<Snapshot | undefined> {
   const listing = await listFolder(io, folder)
   if (!options.ignoresTableMetadata) refuseTables(folder, listing)
-  const entries = dataFilesOf(listing)
+  const exported = await readExported(io, folder, listing)
+  const entries = dataFilesOf(exported.entries)
   if (entries.length === 0) return undefined
   if (!entries.some(({ name }) => hasParquetName(name)) && !(await tailOf(io, entries[0]))?.isParquet) return undefined
   refuseTravel(folder, travel)
@@ -59,7 +61,8 @@ export async function openFolder(
   const files = mapOrdered(entries, CONCURRENT_FOOTERS, ({ name, location, size, etag }) =>
     describe(io, { location, size, etag }, partitionTexts(name), schemas),
   )
-  return snapshotOf(folder, await collect(files), (using, to) => openFolder(using, folder, to, options))
+  const reopen: Reopen = (using, to) => openFolder(using, folder, to, options)
+  return snapshotOf(folder, await collect(files), reopen, exported.manifest?.fields)
 }
 
 async function tailOf(io: Io, file: FileRef): Promise<{ size: number; isParquet: boolean } | undefined> {
@@ -95,10 +98,15 @@ function refuseTravel(location: string, travel: TimeTravel): void {
   )
 }
 
-function snapshotOf(location: string, files: readonly ParquetFile[], reopen: Reopen): Snapshot {
+function snapshotOf(
+  location: string,
+  files: readonly ParquetFile[],
+  reopen: Reopen,
+  exported?: readonly Field[],
+): Snapshot {
   const partitions = files.map(({ partition }) => partition)
   const oneForEachSchema = [...new Map(files.map((file) => [file.fields, file])).values()]
-  const columns = renumbered(withPartitionColumns(mergeSchemas(oneForEachSchema), partitions))
+  const columns = renumbered(withPartitionColumns(mergeSchemas(oneForEachSchema), partitions, exported))
   const partitionColumns = partitionKeys(partitions)
   const partitionFields = columns.filter(({ name }) => partitionColumns.includes(name))
   return {

@@ -45,7 +45,7 @@ export async function openTable(location: string | URL, options: OpenOptions = {
   const snapshot = await perform({ storage, metrics: opening, signal }, (io) =>
     findSnapshot(io, target, travel, options),
   )
-  return new Table({ storage, engine: { decoder, threads }, opening }, snapshot, travel)
+  return new Table({ storage, engine: { decoder, threads }, opening, writing: options }, snapshot, travel)
 }
 
 function travelOf({ version, snapshot, ref, asOf }: TimeTravel): TimeTravel {

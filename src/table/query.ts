@@ -27,6 +27,8 @@ export interface Query {
   readonly readSchema: ReadSchema
   readonly output: BatchSchema
   readonly conjuncts: readonly Predicate[]
+  /** Set if `tasks` gives only one part of `allTasks`. */
+  readonly shard?: { readonly index: number; readonly count: number; allTasks(io: Io): TaskStream }
   tasks(io: Io): TaskStream
 }
 
@@ -52,11 +54,11 @@ export function bindQuery(relation: Relation, options: ScanOptions): Query {
   const fields = options.columns ? project(nameable, options.columns) : relation.columns
   const conjuncts = bindFilter(options.where, nameable, options.parameters)
   const { pushdown = true, shard } = options
-  const tasks = (io: Io) => {
-    const all = pushdown ? relation.tasks(io, conjuncts) : unsettledAll(relation.tasks(io, []), conjuncts)
-    return shard ? oneShard(all, shard.index, shard.count) : all
-  }
-  return { table, readSchema, output: { fields, stringLayouts: stringLayouts(fields, options) }, conjuncts, tasks }
+  const allTasks = (io: Io) =>
+    pushdown ? relation.tasks(io, conjuncts) : unsettledAll(relation.tasks(io, []), conjuncts)
+  const tasks = (io: Io) => (shard ? oneShard(allTasks(io), shard.index, shard.count) : allTasks(io))
+  const output = { fields, stringLayouts: stringLayouts(fields, options) }
+  return { table, readSchema, output, conjuncts, tasks, shard: shard && { ...shard, allTasks } }
 }
 
 async function* unsettledAll(tasks: TaskStream, conjuncts: readonly Predicate[]): TaskStream {

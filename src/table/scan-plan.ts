@@ -1,6 +1,7 @@
 import { Storage, type StorageOptions } from '../io/storage.js'
 import { newMetrics } from '../metrics.js'
 import { type BoundPlan, type Plan, readPlan } from '../plan/plan.js'
+import type { TaskStream } from '../plan/snapshot.js'
 import type { ScanTask } from '../plan/task.js'
 import { checkOptions, invalidArgument, wholeNumber } from './check.js'
 import { EXECUTION_RULES, type ExecutionOptions, STORAGE_RULES } from './options.js'
@@ -16,12 +17,18 @@ export function scanPlan(plan: Plan | string, options: ScanPlanOptions = {}): Sc
   checkOptions('scanPlan()', options, { group: wholeNumber(0), ...EXECUTION_RULES, ...STORAGE_RULES })
   const checked = readPlan(plan)
   const { table, readSchema, output, conjuncts } = checked
-  const chosen = options.group === undefined ? checked.tasks : tasksOfGroup(checked, options.group)
-  async function* tasks() {
-    yield chosen
+  const { group } = options
+  const allTasks = streamOf(checked.tasks)
+  const tasks = group === undefined ? allTasks : streamOf(tasksOfGroup(checked, group))
+  const shard = group === undefined ? undefined : { index: group, count: checked.shards ?? 1, allTasks }
+  const session = { storage: new Storage(table.location, options), engine: {}, opening: newMetrics(), writing: options }
+  return new Scan(session, options, () => ({ table, readSchema, output, conjuncts, tasks, shard }))
+}
+
+function streamOf(tasks: readonly ScanTask[]): () => TaskStream {
+  return async function* () {
+    yield tasks
   }
-  const session = { storage: new Storage(table.location, options), engine: {}, opening: newMetrics() }
-  return new Scan(session, options, () => ({ table, readSchema, output, conjuncts, tasks }))
 }
 
 function tasksOfGroup({ tasks, groups, shards = 0 }: BoundPlan, group: number): ScanTask[] {

@@ -1,6 +1,7 @@
 import type { Table as ArrowTable, RecordBatch, Schema } from 'apache-arrow'
 import type { Batch, BatchSchema } from '../columns/column.js'
 import { type Row, type RowOptions, rowReader } from '../columns/rows.js'
+import type { ExportResult } from '../export/protocol.js'
 import type { Io } from '../io/io.js'
 import type { ScanMetrics } from '../metrics.js'
 import { type Plan, toPlan } from '../plan/plan.js'
@@ -9,6 +10,8 @@ import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../scan/spec
 import { collect } from '../util/concurrent.js'
 import { bindAggregation } from './aggregates.js'
 import { checkOptions, FLAG, invalidArgument, TEXT_LIST } from './check.js'
+import type { ExportOptions } from './export-options.js'
+import { exportScan } from './export-scan.js'
 import { type ScanOptions, SHARD_COUNT } from './options.js'
 import { nameableFields, type Query } from './query.js'
 import { type Operation, perform, type Session, startingMetrics, stream } from './session.js'
@@ -102,6 +105,13 @@ export class Scan implements AsyncIterable<RecordBatch> {
       const { tasks, ...query } = await this.#bound(io)
       return toPlan({ ...query, tasks: (await collect(tasks(io))).flat() }, options)
     })
+  }
+
+  /** Writes the rows as Parquet files, all or none. The shards of one scan write one export, which the last commits. */
+  async export(destination: string | URL, options: ExportOptions = {}): Promise<ExportResult> {
+    const query = await perform(this.#operation(), (io) => this.#bound(io))
+    const scan = { session: this.#session, options: this.#options, query, batches: () => this.batches() }
+    return exportScan(scan, destination, options)
   }
 
   /** @internal */

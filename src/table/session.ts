@@ -1,5 +1,5 @@
 import type { Io } from '../io/io.js'
-import type { Storage } from '../io/storage.js'
+import type { Storage, StorageOptions } from '../io/storage.js'
 import { addMetrics, newMetrics, type ScanMetrics } from '../metrics.js'
 import type { EngineOptions } from './options.js'
 
@@ -9,6 +9,8 @@ export interface Session {
   readonly engine: EngineOptions
   /** What it took to load the table's state. Each scan's metrics start from it. */
   readonly opening: ScanMetrics
+  /** How an export reaches its destination, unless it says otherwise. */
+  readonly writing?: Pick<StorageOptions, 's3' | 'retry'>
 }
 
 export interface Operation {

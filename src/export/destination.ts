@@ -1,0 +1,62 @@
+/** Opens a destination, and keeps exports away from their source and from the inside of tables. */
+import { hasCode, LakescanError } from '../errors.js'
+import type { ListEntry } from '../io/io.js'
+import { joinLocation, parentOf, redact, relativeTo, schemeOf } from '../io/location.js'
+import { Storage, type StorageOptions } from '../io/storage.js'
+import { newMetrics } from '../metrics.js'
+import { FolderProtocol } from './folder-protocol.js'
+import { LocalTarget } from './local-target.js'
+import { refusal } from './modes.js'
+import type { CommitProtocol } from './protocol.js'
+import { realLocation } from './real-location.js'
+import type { Target } from './target.js'
+
+export type DestinationOptions = Pick<StorageOptions, 's3' | 'retry'>
+
+export async function openTarget(destination: string, options: DestinationOptions): Promise<Target> {
+  const scheme = schemeOf(destination)
+  if (scheme === 'file') return new LocalTarget(destination)
+  if (scheme === 's3') {
+    const { S3Target } = await import('./s3-target.js')
+    return S3Target.open(destination, options)
+  }
+  throw new LakescanError(
+    'unsupported',
+    `Cannot write to ${redact(destination)}: lakescan writes to local folders and to s3:, not to ${scheme}:.`,
+  )
+}
+
+export async function openProtocol(destination: string, options: DestinationOptions): Promise<CommitProtocol> {
+  const target = await openTarget(destination, options)
+  return new FolderProtocol(new Storage(destination, options).io(newMetrics()), destination, target)
+}
+
+/** `sources` are the table's location, and perhaps those of its files. */
+export async function checkApart(destination: string, sources: Iterable<string>): Promise<void> {
+  const target = await realLocation(destination)
+  for (const source of sources) {
+    const real = await realLocation(source)
+    if (relativeTo(real, target) === undefined && relativeTo(target, real) === undefined) continue
+    throw refusal(destination, `it overlaps ${redact(source)}, which the export reads. Choose another folder.`)
+  }
+}
+
+export async function checkOutsideTables(destination: string, options: DestinationOptions): Promise<void> {
+  let folder = await realLocation(destination)
+  while (parentOf(folder) !== folder) {
+    folder = parentOf(folder)
+    const [log, metadata] = await Promise.all(['_delta_log', 'metadata'].map((name) => peek(folder, name, options)))
+    if (log.length === 0 && !metadata.some(({ name }) => name.includes('.metadata.json'))) continue
+    throw refusal(destination, `it lies inside the table ${redact(folder)}. Choose another folder.`)
+  }
+}
+
+/** The right to write a folder does not bring the right to look around it. */
+async function peek(folder: string, name: string, options: DestinationOptions): Promise<ListEntry[]> {
+  try {
+    return await new Storage(folder, options).io(newMetrics()).list(joinLocation(folder, name))
+  } catch (error) {
+    if (hasCode(error, 'access-denied')) return []
+    throw error
+  }
+}

@@ -1,0 +1,154 @@
+/** Exports to S3: each file is a multipart upload to its final key, which nobody sees until the commit completes it. */
+import {
+  AbortMultipartUploadCommand,
+  CompleteMultipartUploadCommand,
+  CreateMultipartUploadCommand,
+  DeleteObjectCommand,
+  HeadObjectCommand,
+  ListMultipartUploadsCommand,
+  type MultipartUpload,
+  PutObjectCommand,
+  type S3Client,
+  UploadPartCommand,
+} from '@aws-sdk/client-s3'
+import { bucketAndKey, joinLocation } from '../io/location.js'
+import type { StorageOptions } from '../io/options.js'
+import { s3ClientFor, s3Error } from '../io/stores/s3-client.js'
+import { forEachSettled } from './each.js'
+import type { FileSink } from './protocol.js'
+import type { Target } from './target.js'
+
+const PARTS_IN_FLIGHT = 4
+const CONFLICT_ATTEMPTS = 5
+const STATUS = { notFound: 404, conflict: 409, preconditionFailed: 412 }
+
+interface Address {
+  readonly Bucket: string
+  readonly Key: string
+}
+
+interface Ticket {
+  readonly uploadId: string
+  readonly etags: readonly string[]
+}
+
+export class S3Target implements Target {
+  readonly #client: S3Client
+  readonly #root: string
+  /** These never reject. */
+  readonly #inFlight = new Set<Promise<unknown>>()
+
+  static async open(root: string, options: StorageOptions): Promise<S3Target> {
+    return new S3Target(await s3ClientFor(options, root), root)
+  }
+
+  private constructor(client: S3Client, root: string) {
+    this.#client = client
+    this.#root = root
+  }
+
+  create(_jobId: string, name: string, bytes: Uint8Array): Promise<void> {
+    return this.#at(name, async (address) => {
+      for (let attempt = 1; ; attempt++) {
+        try {
+          await this.#client.send(new PutObjectCommand({ ...address, Body: bytes, IfNoneMatch: '*' }))
+          return
+        } catch (error) {
+          if (statusOf(error) === STATUS.preconditionFailed) return
+          // S3 answers a race that it has not yet decided with a conflict.
+          if (statusOf(error) !== STATUS.conflict || attempt === CONFLICT_ATTEMPTS) throw error
+        }
+      }
+    })
+  }
+
+  async replace(_jobId: string, name: string, bytes: Uint8Array): Promise<void> {
+    await this.#at(name, (address) => this.#client.send(new PutObjectCommand({ ...address, Body: bytes })))
+  }
+
+  remove(names: readonly string[]): Promise<void> {
+    return forEachSettled(names, async (name) => {
+      await this.#at(name, (address) => this.#client.send(new DeleteObjectCommand(address)).catch(unlessNotFound))
+    })
+  }
+
+  async stage(_jobId: string, name: string): Promise<FileSink> {
+    const { UploadId } = await this.#at(name, (address) => this.#client.send(new CreateMultipartUploadCommand(address)))
+    const parts: Promise<string>[] = []
+    let failure: unknown
+    return {
+      path: name,
+      write: async (Body) => {
+        while (this.#inFlight.size >= PARTS_IN_FLIGHT) await Promise.race(this.#inFlight)
+        if (failure) throw failure
+        const PartNumber = parts.length + 1
+        const part = this.#at(name, (address) =>
+          this.#client.send(new UploadPartCommand({ ...address, UploadId, PartNumber, Body })),
+        )
+        const etag = part.then(({ ETag }) => ETag ?? '')
+        const ended: Promise<unknown> = etag
+          .catch((error) => {
+            failure ??= error
+          })
+          .then(() => this.#inFlight.delete(ended))
+        this.#inFlight.add(ended)
+        parts.push(etag)
+      },
+      close: async () => JSON.stringify({ uploadId: UploadId, etags: await Promise.all(parts) }),
+    }
+  }
+
+  publish(name: string, ticket: string): Promise<void> {
+    const { uploadId: UploadId, etags } = JSON.parse(ticket) as Ticket
+    const MultipartUpload = { Parts: etags.map((ETag, index) => ({ ETag, PartNumber: index + 1 })) }
+    return this.#at(name, async (address) => {
+      try {
+        await this.#client.send(new CompleteMultipartUploadCommand({ ...address, UploadId, MultipartUpload }))
+      } catch (error) {
+        // No other upload has this key, so if it exists, an earlier try or another shard completed this one.
+        await this.#client.send(new HeadObjectCommand(address)).catch(() => Promise.reject(error))
+      }
+    })
+  }
+
+  async discard(_jobId: string, mark: string): Promise<void> {
+    await Promise.all(this.#inFlight)
+    await this.#at('', async ({ Bucket, Key: folder }) => {
+      const uploads = await this.#listUploads(Bucket, folder === '' ? '' : `${folder}/`)
+      await forEachSettled(
+        uploads.filter(({ Key }) => Key?.includes(mark)),
+        async ({ Key, UploadId }) => {
+          await this.#client.send(new AbortMultipartUploadCommand({ Bucket, Key, UploadId })).catch(unlessNotFound)
+        },
+      )
+    })
+  }
+
+  async #listUploads(Bucket: string, Prefix: string): Promise<MultipartUpload[]> {
+    const uploads: MultipartUpload[] = []
+    for (let after = {}; ; ) {
+      const page = await this.#client.send(new ListMultipartUploadsCommand({ Bucket, Prefix, ...after }))
+      uploads.push(...(page.Uploads ?? []))
+      if (!page.IsTruncated) return uploads
+      after = { KeyMarker: page.NextKeyMarker, UploadIdMarker: page.NextUploadIdMarker }
+    }
+  }
+
+  async #at<T>(name: string, request: (address: Address) => Promise<T>): Promise<T> {
+    const location = joinLocation(this.#root, name)
+    const { bucket, key } = bucketAndKey(location)
+    try {
+      return await request({ Bucket: bucket, Key: key })
+    } catch (error) {
+      throw s3Error(location, error)
+    }
+  }
+}
+
+function statusOf(error: unknown): number | undefined {
+  return (error as { $metadata?: { httpStatusCode?: number } }).$metadata?.httpStatusCode
+}
+
+function unlessNotFound(error: unknown): void {
+  if (statusOf(error) !== STATUS.notFound) throw error
+}

@@ -1,0 +1,171 @@
+/**
+ * Turns one attempt's batches into staged files.
+ *
+ * Rows wait by partition until they fill a row group, or until all that waits passes a budget. Row groups are encoded
+ * side by side, and reach their files in order.
+ */
+import type { Batch, BatchSchema, Column } from '../columns/column.js'
+import { toLayout } from '../columns/layout.js'
+import { concatBatches, sliceBatch, takeRows } from '../columns/select.js'
+import type { Field } from '../schema/types.js'
+import { CODECS, type Codec } from './encode.js'
+import { Encoders } from './encoders.js'
+import { OpenFiles } from './files.js'
+import { rowsByPartition } from './partition.js'
+import type { CommitProtocol, StagedFile, TaskAttempt } from './protocol.js'
+
+const MiB = 2 ** 20
+const WAITING_BYTES = 128 * MiB
+/** Batches are joined up to this size before they are split by partition, so that the parts are not crumbs. */
+const WINDOW_BYTES = 32 * MiB
+/** Roughly what a column's objects take on the heap. */
+const COLUMN_OVERHEAD_BYTES = 512
+
+export interface WriterSettings {
+  readonly codec: Codec
+  readonly rowGroupSize: number
+  readonly maxRowsPerFile: number
+  readonly threads: number
+}
+
+class Rows {
+  readonly batches: Batch[] = []
+  length = 0
+  bytes = 0
+
+  add(batch: Batch): void {
+    this.batches.push(batch)
+    this.length += batch.length
+    this.bytes += batch.columns.reduce((sum, column) => sum + sizeOf(column), 0)
+  }
+}
+
+export class TaskWriter {
+  readonly #attempt: TaskAttempt
+  readonly #protocol: CommitProtocol
+  readonly #settings: WriterSettings
+  readonly #signal: AbortSignal
+  /** The columns that files hold: all but the partition columns. */
+  readonly #stored: BatchSchema
+  readonly #encoders: Encoders
+  readonly #files: OpenFiles
+  readonly #waiting = new Map<string, Rows>()
+  /** By partition, the rows that its current file has been promised. */
+  readonly #rowsInFile = new Map<string, number>()
+  readonly #encoding: { folder: string; rows: number; piece: Promise<Uint8Array> }[] = []
+  #window = new Rows()
+  #waitingBytes = 0
+  #fileCount = 0
+
+  constructor(attempt: TaskAttempt, protocol: CommitProtocol, settings: WriterSettings, signal: AbortSignal) {
+    const { fields, partitionBy } = attempt.job
+    this.#attempt = attempt
+    this.#protocol = protocol
+    this.#settings = settings
+    this.#signal = signal
+    this.#stored = { fields: fields.filter(({ name }) => !partitionBy.includes(name)) }
+    this.#encoders = new Encoders(this.#stored, settings.codec, settings.threads)
+    this.#files = this.#openFiles(this.#stored.fields)
+  }
+
+  /** The batch's buffers are read later, and must not change. */
+  async write({ length, columns }: Batch): Promise<void> {
+    if (length === 0) return
+    const batch = { length, columns: columns.map((column) => toLayout(column, undefined)) }
+    if (this.#attempt.job.partitionBy.length === 0) return this.#add('', batch)
+    this.#window.add(batch)
+    if (this.#window.bytes >= WINDOW_BYTES) await this.#splitWindow()
+  }
+
+  async finish(): Promise<StagedFile[]> {
+    await this.#splitWindow()
+    for (const folder of [...this.#waiting.keys()]) await this.#flush(folder)
+    await this.#drain(0)
+    const files = await this.#files.closeAll()
+    // Only the job's commit knows whether the whole result is empty, and drops this file if it is not.
+    return files.length === 0 && this.#attempt.task === 0 ? this.#writeSchemaOnly() : files
+  }
+
+  close(): Promise<void> {
+    return this.#encoders.close()
+  }
+
+  async #splitWindow(): Promise<void> {
+    if (this.#window.length === 0) return
+    const { fields, partitionBy } = this.#attempt.job
+    const { columns } = concatBatches({ fields }, this.#window.batches)
+    this.#window = new Rows()
+    const all = fields.map((field, index) => ({ field, column: columns[index] }))
+    const keys = partitionBy.flatMap((name) => all.filter(({ field }) => field.name === name))
+    const stored = all.filter((entry) => !keys.includes(entry))
+    const partitions = rowsByPartition(keys)
+    for (const [folder, rows] of partitions) {
+      const taken = stored.map(({ field, column }) =>
+        partitions.size > 1 ? takeRows(field.type, column, rows) : column,
+      )
+      await this.#add(folder, { length: rows.length, columns: taken })
+    }
+  }
+
+  async #add(folder: string, batch: Batch): Promise<void> {
+    const { rowGroupSize, maxRowsPerFile } = this.#settings
+    for (let start = 0; start < batch.length; ) {
+      const rows = this.#waiting.get(folder) ?? new Rows()
+      this.#waiting.set(folder, rows)
+      const fullLength = Math.min(rowGroupSize, maxRowsPerFile - (this.#rowsInFile.get(folder) ?? 0))
+      const part = sliceBatch(this.#stored, batch, start, start + fullLength - rows.length)
+      start += part.length
+      this.#waitingBytes -= rows.bytes
+      rows.add(part)
+      this.#waitingBytes += rows.bytes
+      if (rows.length === fullLength) await this.#flush(folder)
+      if (this.#waitingBytes > WAITING_BYTES) await this.#flushLargest()
+    }
+  }
+
+  async #flushLargest(): Promise<void> {
+    for (const [folder] of [...this.#waiting].sort(([, a], [, b]) => b.bytes - a.bytes)) {
+      if (this.#waitingBytes > 0.75 * WAITING_BYTES) await this.#flush(folder)
+    }
+  }
+
+  async #flush(folder: string): Promise<void> {
+    const { batches, length, bytes } = this.#waiting.get(folder) as Rows
+    this.#waiting.delete(folder)
+    this.#waitingBytes -= bytes
+    this.#rowsInFile.set(folder, ((this.#rowsInFile.get(folder) ?? 0) + length) % this.#settings.maxRowsPerFile)
+    const piece = this.#encoders.encode(batches)
+    // A failure is thrown when its turn comes.
+    piece.catch(() => {})
+    this.#encoding.push({ folder, rows: length, piece })
+    await this.#drain(this.#settings.threads + 1)
+  }
+
+  /** Passes row groups to their files, until no more than `most` are under way. */
+  async #drain(most: number): Promise<void> {
+    for (const { folder, rows, piece } of this.#encoding.splice(0, this.#encoding.length - most)) {
+      this.#signal.throwIfAborted()
+      await this.#files.add(folder, await piece, rows)
+    }
+  }
+
+  /** It lies in no partition's folder, so it has the partition columns too. */
+  async #writeSchemaOnly(): Promise<StagedFile[]> {
+    const { fields } = this.#attempt.job
+    const files = this.#openFiles(fields)
+    await files.add('', await new Encoders({ fields }, this.#settings.codec, 1).encode([]), 0)
+    return files.closeAll()
+  }
+
+  #openFiles(fields: readonly Field[]): OpenFiles {
+    const { extension } = CODECS[this.#settings.codec]
+    return new OpenFiles(fields, this.#settings.maxRowsPerFile, (folder) =>
+      this.#protocol.newFile(this.#attempt, { folder, index: this.#fileCount++, extension }),
+    )
+  }
+}
+
+function sizeOf({ validity, offsets, values, children = [] }: Column): number {
+  const own = (validity?.byteLength ?? 0) + (offsets?.byteLength ?? 0) + (values?.byteLength ?? 0)
+  return children.reduce((sum, child) => sum + sizeOf(child), own + COLUMN_OVERHEAD_BYTES)
+}

@@ -1,0 +1,85 @@
+/** Runs an export whose options have been checked. It loads the writer, so import it with `await import()`. */
+import { createHash } from 'node:crypto'
+import { availableParallelism } from 'node:os'
+import type { Batch } from '../columns/column.js'
+import { checkApart, checkOutsideTables, openProtocol } from '../export/destination.js'
+import type { Codec } from '../export/encode.js'
+import { describeJob } from '../export/job.js'
+import type { CommitProtocol, ExportResult } from '../export/protocol.js'
+import { runExport } from '../export/run.js'
+import type { WriterSettings } from '../export/task-writer.js'
+import { parentOf, toLocation } from '../io/location.js'
+import type { TaskStream } from '../plan/snapshot.js'
+import type { Field } from '../schema/types.js'
+import { codecNamed, type ExportOptions } from './export-options.js'
+
+const DEFAULT_ROW_GROUP_SIZE = 131072
+/** One thread feeds the encoders, and cannot keep more than these busy. */
+const MAX_DEFAULT_THREADS = 8
+
+/** Where a scan's rows come from. */
+export interface Origin {
+  readonly location: string
+  /** What, besides the tasks, decides the rows. */
+  readonly query: unknown
+  /** Those of all shards. */
+  tasks(): TaskStream
+}
+
+export interface ExportSource {
+  readonly fields: readonly Field[]
+  readonly shard?: { readonly index: number; readonly count: number }
+  readonly origin?: Origin
+  batches(): AsyncGenerator<Batch>
+}
+
+export async function exportRows(
+  source: ExportSource,
+  to: string | URL,
+  options: ExportOptions,
+): Promise<ExportResult> {
+  const { fields, origin, shard = { index: 0, count: 1 }, batches } = source
+  const destination = toLocation(to instanceof URL ? to.href : to)
+  const isRepeatable = options.job !== undefined || shard.count > 1
+  const rows = origin && isRepeatable ? await digestOf(origin) : undefined
+  const job = describeJob({ ...options, name: options.job, rows, taskCount: shard.count, fields })
+  const protocol = await chooseProtocol(destination, options)
+  if (origin) await checkApartFrom(origin, destination, job.mode.startsWith('overwrite'))
+  const { signal = new AbortController().signal } = options
+  return runExport({ protocol, job, task: shard.index, settings: writerSettings(options), signal, batches })
+}
+
+export function writerSettings(options: ExportOptions): WriterSettings {
+  return {
+    codec: codecNamed(options.compression) as Codec,
+    rowGroupSize: options.rowGroupSize ?? DEFAULT_ROW_GROUP_SIZE,
+    maxRowsPerFile: options.maxRowsPerFile ?? Number.MAX_SAFE_INTEGER,
+    threads: options.threads ?? Math.min(availableParallelism(), MAX_DEFAULT_THREADS),
+  }
+}
+
+/** Before old files are replaced, the table's own are looked at too, since they may lie outside its folder. */
+export async function checkApartFrom(origin: Origin, destination: string, replacesFiles: boolean): Promise<void> {
+  await checkApart(destination, [origin.location])
+  if (!replacesFiles) return
+  const folders = new Set<string>()
+  for await (const tasks of origin.tasks()) {
+    for (const { location } of tasks) if (location !== origin.location) folders.add(parentOf(location))
+  }
+  await checkApart(destination, folders)
+}
+
+export async function digestOf({ query, tasks }: Origin): Promise<string> {
+  const hash = createHash('sha256')
+  hash.update(JSON.stringify(query, (_, value) => (typeof value === 'bigint' ? `${value}n` : value)))
+  for await (const some of tasks()) for (const task of some) hash.update(JSON.stringify(task))
+  return hash.digest('hex')
+}
+
+export async function chooseProtocol(destination: string, options: ExportOptions): Promise<CommitProtocol> {
+  const { protocol, s3, retry } = options
+  if (typeof protocol === 'object') return protocol
+  const standard = await openProtocol(destination, { s3, retry })
+  await checkOutsideTables(destination, { s3, retry })
+  return protocol?.(standard) ?? standard
+}
