@@ -17,6 +17,7 @@ class DeltaHistory(History):
         super().__init__(spark, seed, folder)
         self._path = folder / "table"
         self.name = f"delta.`{self._path}`"
+        self._latest = 0
         self._tracks_rows = self.random.random() < 0.4
         self._has_feed = self.random.random() < 0.5
         self.answers = Answers(spark, "delta", lineage=self._tracks_rows)
@@ -67,11 +68,12 @@ class DeltaHistory(History):
 
     def read_new_versions(self, *, last: bool) -> None:
         # Reading each version while it is the newest spares Spark a replay of the log.
-        self._latest = self.answers.add_delta_versions(self._path)
-        if last and self._has_feed:
+        previous, self._latest = self._latest, self.answers.add_delta_versions(self._path)
+        # Step by step, since Spark gives no feed across most schema changes.
+        if self._has_feed and self._latest > previous:
             try:
-                self.answers.add_delta_feed(self._path, 1, self._latest)
-            except (PySparkException, Py4JJavaError) as error:  # Spark gives no feed across most schema changes.
+                self.answers.add_delta_feed(self._path, previous + 1, self._latest)
+            except (PySparkException, Py4JJavaError) as error:
                 self.note_refusal(error)
 
     def compact(self) -> None:
