@@ -55,12 +55,16 @@ export function saveTasks(tasks: readonly ScanTask[]): { sharedDeletes: DeleteDe
     use.index ??= sharedDeletes.push(withoutUndefined(file)) - 1
     return use.index
   }
-  const save = (task: ScanTask): PlanTask =>
-    withoutUndefined({ ...task, deletes: task.deletes?.map(refer), onlyDeletedBy: task.onlyDeletedBy?.map(refer) })
+  const save = (task: ScanTask): PlanTask => {
+    const saved: { -readonly [Key in keyof PlanTask]: PlanTask[Key] } = withoutUndefined(task)
+    if (task.deletes) saved.deletes = task.deletes.map(refer)
+    if (task.onlyDeletedBy) saved.onlyDeletedBy = task.onlyDeletedBy.map(refer)
+    return saved
+  }
   return { sharedDeletes, tasks: tasks.map(save) }
 }
 
-/** So that a plan equals itself after a trip through JSON. */
+/** A copy, so that a plan equals itself after a trip through JSON. */
 function withoutUndefined<T extends object>(members: T): T {
   const defined = {} as T
   for (const name in members) if (members[name] !== undefined) defined[name] = members[name]

@@ -36,20 +36,20 @@ export function shardTasks(
     throw new LakescanError('invalid-argument', `The number of shards must be a whole number from 1 up, not ${count}.`)
   }
   const { costs, bundles } = estimate(tasks)
-  const order = options.keepOrder ? [...tasks.keys()] : bundles.flat()
+  const order = () => (options.keepOrder ? tasks.keys() : bundles.flat())
   const packBundles = () => pack(bundles, costs, count)
-  const cutBetweenFiles = () => cut(order, costs, count)
+  const cutBetweenFiles = () => cut(order(), costs, count)
   const packFiles = () =>
     pack(
       Array.from(tasks.keys(), (index) => [index]),
       costs,
       count,
     )
-  const cutInsideFiles = () => cut(order, costs, count, tasks)
+  const cutInsideFiles = () => cut(order(), costs, count, tasks)
 
   let ways = [packBundles, cutBetweenFiles, packFiles, cutInsideFiles]
   if (options.keepOrder) ways = [cutBetweenFiles, cutInsideFiles]
-  else if (bundles.length === tasks.length) ways = [packFiles, cutInsideFiles]
+  else if (bundles.length === tasks.length) ways = [packBundles, cutInsideFiles]
 
   const share = costs.reduce((sum, cost) => sum + cost, 0) / count
   let best: Group[] = []
@@ -101,7 +101,7 @@ function sinkTop(heap: Group[]): void {
 }
 
 /** Lays the tasks end to end and cuts off one share after another: inside a file too, if given the `tasks`. */
-function cut(order: readonly number[], costs: Float64Array, count: number, tasks?: readonly ScanTask[]): Group[] {
+function cut(order: Iterable<number>, costs: Float64Array, count: number, tasks?: readonly ScanTask[]): Group[] {
   const groups: Group[] = []
   let group: Group = { cost: 0, pieces: [] }
   let undealt = costs.reduce((sum, cost) => sum + cost, 0)

@@ -21,7 +21,7 @@ const MARK = `integer-${Math.random().toString(36).slice(2)}:`
  */
 export function parseJson(input: string | Uint8Array, source: string): unknown {
   checkLimit('metadataBytes', input.length, `${source}: the size of the JSON`)
-  const text = (typeof input === 'string' ? input : decodeUtf8(input)).replace(/^\ufeff/, '')
+  const text = (typeof input === 'string' ? input : decode(input)).replace(/^\ufeff/, '')
   let value: unknown
   try {
     value = JSON.parse(text)
@@ -35,6 +35,11 @@ export function parseJson(input: string | Uint8Array, source: string): unknown {
   }
   const marked = LONG_NUMBER.test(text) ? markLongNumbers(text) : text
   return restore(marked === text ? value : JSON.parse(marked), 0, source)
+}
+
+/** Windows PowerShell's `>` writes UTF-16. */
+function decode(bytes: Uint8Array): string {
+  return bytes[0] === 0xff && bytes[1] === 0xfe ? new TextDecoder('utf-16le').decode(bytes) : decodeUtf8(bytes)
 }
 
 /** `text` is valid JSON. */

@@ -59,6 +59,10 @@ test('JSON leaves long digits in strings alone, and keeps a key named __proto__'
   ])
 })
 
+test('JSON may be UTF-16 with a byte order mark', () => {
+  expect(parseJson(Buffer.from('\ufeff["é"]', 'utf16le'), 'f')).toEqual(['é'])
+})
+
 test('bad JSON names its file and quotes none of its text', () => {
   expect(() => parseJson('{"token": secret}', 'v1.json')).toThrow(/^v1.json is not valid JSON(?!.*secret)/)
   expect(() => parseJson('['.repeat(1e5) + ']'.repeat(1e5), 'v1.json')).toThrow(/v1.json: the JSON is nested/)
