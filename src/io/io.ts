@@ -49,7 +49,7 @@ export interface Io {
   /** The whole file. A missing one throws `not-found`. */
   readFile(file: FileRef): Promise<Uint8Array>
   /** The last `length` bytes, or all of a shorter file, and the file's true size, in one request. */
-  readTail(file: FileRef, length: number): Promise<{ bytes: Uint8Array; size: number }>
+  readTail(file: FileRef, length: number): Promise<{ bytes: Uint8Array; size: number; etag?: string }>
   /**
    * One array per range. Nearby ranges become one request, also across calls made in the same tick; huge ones are
    * split. A range that runs past the end of the file comes back short.

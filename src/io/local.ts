@@ -4,8 +4,9 @@ import { LakescanError, messageOf } from '../errors.js'
 import type { ScanMetrics } from '../metrics.js'
 import type { ByteRange, FileRef, ListEntry, ListOptions } from './io.js'
 import { joinLocation } from './location.js'
-import { checkReadLength } from './ranges.js'
+import { checkReadLength, partInFile } from './ranges.js'
 import type { Reader } from './reader.js'
+import type { ReadRange, ReadResult } from './store.js'
 
 /** File times move in ticks, so a file this young could be replaced and keep its times. */
 const CLOCK_TICK_MILLIS = 20
@@ -36,7 +37,7 @@ function etagOf(stats: Stats): string {
   return `${stats.ino}-${stats.size}-${stats.mtimeMs}-${stats.ctimeMs}`
 }
 
-/** Text that changes whenever the file does. Undefined if there is no such file, or it is too young to tell. */
+/** Names this version of the file. Undefined if there is no such file, or it is too young to tell. */
 export function identityOf(path: string): string | undefined {
   let stats: Stats
   try {
@@ -45,7 +46,7 @@ export function identityOf(path: string): string | undefined {
     return undefined
   }
   const tick = stats.ctimeMs % 1000 === 0 ? COARSE_CLOCK_TICK_MILLIS : CLOCK_TICK_MILLIS
-  return Math.abs(Date.now() - stats.ctimeMs) < tick ? undefined : etagOf(stats)
+  return Math.abs(Date.now() - stats.ctimeMs) < tick ? undefined : JSON.stringify([path, etagOf(stats)])
 }
 
 export class LocalReader implements Reader {
@@ -56,16 +57,16 @@ export class LocalReader implements Reader {
   }
 
   async readFile({ location }: FileRef): Promise<Uint8Array> {
-    return this.#read(location, (size) => [{ start: 0, end: size }]).parts[0]
+    return this.#read(location, [undefined]).parts[0]
   }
 
-  async readTail({ location }: FileRef, length: number): Promise<{ bytes: Uint8Array; size: number }> {
-    const { parts, size } = this.#read(location, (size) => [{ start: Math.max(0, size - length), end: size }])
-    return { bytes: parts[0], size }
+  async readTail({ location }: FileRef, length: number): Promise<ReadResult> {
+    const { parts, stats } = this.#read(location, [{ suffix: length }])
+    return { bytes: parts[0], size: stats.size, etag: etagOf(stats) }
   }
 
   async readRanges({ location }: FileRef, ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
-    return this.#read(location, () => ranges).parts
+    return this.#read(location, ranges).parts
   }
 
   async list(folder: string, options: ListOptions): Promise<ListEntry[]> {
@@ -73,7 +74,7 @@ export class LocalReader implements Reader {
     return [...walk(folder, '', options, [])]
   }
 
-  #read(path: string, rangesOf: (size: number) => readonly ByteRange[]): { parts: Uint8Array[]; size: number } {
+  #read(path: string, ranges: readonly (ReadRange | undefined)[]): { parts: Uint8Array[]; stats: Stats } {
     let descriptor: number | undefined
     try {
       // Without O_NONBLOCK, opening a named pipe would hang the process.
@@ -81,14 +82,15 @@ export class LocalReader implements Reader {
       const stats = fstatSync(descriptor)
       if (!stats.isFile()) throw new LakescanError('not-found', `${path} is not a regular file. Check the path.`)
       const parts: Uint8Array[] = []
-      for (const { start, end } of rangesOf(stats.size)) {
-        const length = Math.max(0, Math.min(end, stats.size) - start)
+      for (const range of ranges) {
+        const { start, end } = partInFile(range, stats.size)
+        const length = end - start
         checkReadLength(path, length)
         parts.push(readAt(descriptor, start, length))
         this.#counters.requests++
         this.#counters.bytes += length
       }
-      return { parts, size: stats.size }
+      return { parts, stats }
     } catch (error) {
       throw localError(path, error)
     } finally {

@@ -124,7 +124,7 @@ export function encodePath(path: string): string {
 }
 
 /** Leaves text that is not valid percent-encoding as it is. */
-function decodePercents(text: string): string {
+export function decodePercents(text: string): string {
   try {
     return decodeURIComponent(text)
   } catch {

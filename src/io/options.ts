@@ -1,4 +1,3 @@
-import { LakescanError } from '../errors.js'
 import type { Store } from './store.js'
 
 /** A value, or a function that gives a fresh one: it is called again shortly before `expiration`. */
@@ -109,11 +108,4 @@ export interface StorageOptions {
   /** Your own stores, by scheme (without the colon). They outrank the built-in remote ones. */
   readonly stores?: Readonly<Record<string, Store>>
   readonly retry?: RetryOptions
-}
-
-/** @internal */
-export function wholeNumber(name: string, value: number | undefined, least: number, byDefault: number): number {
-  if (value === undefined) return byDefault
-  if (Number.isSafeInteger(value) && value >= least) return value
-  throw new LakescanError('invalid-argument', `${name} must be a whole number of at least ${least}, not ${value}.`)
 }

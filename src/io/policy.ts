@@ -23,7 +23,7 @@ export const AZURE_SCHEMES = ['abfs', 'abfss', 'wasb', 'wasbs', 'az']
 const LOCAL = 'local files'
 
 /** Locations that one set of settings reaches: a file system, an HTTP origin, an Azure account, or a scheme. */
-function realmOf(location: string): string {
+export function realmOf(location: string): string {
   const scheme = schemeOf(location)
   if (scheme === 'file') {
     const windowsHost = sep === '\\' ? /^[\\/]{2}[^\\/]+/.exec(location) : null

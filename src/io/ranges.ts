@@ -2,6 +2,7 @@
 import { LakescanError } from '../errors.js'
 import type { ByteRange } from './io.js'
 import { redact } from './location.js'
+import type { ReadRange } from './store.js'
 
 const MiB = 2 ** 20
 
@@ -9,7 +10,7 @@ const MiB = 2 ** 20
 const MAX_GAP_BYTES = MiB / 4
 /** One connection is slower than several, so no request asks for more. */
 export const MAX_REQUEST_BYTES = 8 * MiB
-const MAX_READ_BYTES = 2 ** 31 - 1
+export const MAX_READ_BYTES = 2 ** 31 - 1
 
 export function checkRange(location: string, { start, end }: ByteRange): void {
   if (Number.isSafeInteger(start) && Number.isSafeInteger(end) && start >= 0 && end >= start) return
@@ -26,6 +27,13 @@ export function checkReadLength(location: string, length: number): void {
     `${redact(location)}: ${length} bytes are needed in one piece, above lakescan's limit of 2 GiB. ` +
       'If the file is not damaged, rewrite it in smaller parts.',
   )
+}
+
+/** The bytes that a read gets from a file of this size. */
+export function partInFile(range: ReadRange | undefined, size: number): ByteRange {
+  if (range === undefined) return { start: 0, end: size }
+  if ('suffix' in range) return { start: Math.max(0, size - range.suffix), end: size }
+  return { start: Math.min(range.start, size), end: Math.min(range.end, size) }
 }
 
 export interface Span<Range> extends ByteRange {

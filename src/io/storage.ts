@@ -1,86 +1,121 @@
 /** A table's access to its files: the stores, caches and policy that all of its operations share. */
-import { LakescanError } from '../errors.js'
+import { LRUCache } from 'lru-cache'
 import type { ScanMetrics } from '../metrics.js'
 import { LoadingCache, type Sized, sharedCache } from './cache.js'
 import type { ByteRange, FileRef, Io, ListEntry, ListOptions } from './io.js'
 import { identityOf, LocalReader } from './local.js'
-import { redact, schemeOf } from './location.js'
-import { type StorageOptions, wholeNumber } from './options.js'
+import { schemeOf } from './location.js'
+import type { Network } from './network.js'
+import type { StorageOptions } from './options.js'
 import { LocationPolicy } from './policy.js'
 import { checkRange } from './ranges.js'
 import type { Reader } from './reader.js'
+import { settingsOf } from './settings.js'
+import type { ReadResult } from './store.js'
 
 export type { StorageOptions } from './options.js'
 
-const DEFAULT_METADATA_BYTES = 256 * 2 ** 20
+/** How many values too large for the cache one operation holds on to, rather than load them for every data file. */
+const MAX_OVERSIZED_VALUES = 16
+
+interface Shared {
+  readonly policy: LocationPolicy
+  readonly cacheBytes: number
+  /** Absent if operations share nothing. */
+  readonly cache?: LoadingCache
+  network(): Promise<Network>
+}
 
 export class Storage {
-  readonly #policy: LocationPolicy
-  readonly #cache: LoadingCache | undefined
+  readonly #shared: Shared
 
   constructor(root: string, options: StorageOptions = {}, { isFromCatalog = false } = {}) {
-    const cache = typeof options.cache === 'object' ? options.cache : {}
-    const metadataBytes = wholeNumber('cache.metadataBytes', cache.metadataBytes, 0, DEFAULT_METADATA_BYTES)
-    this.#policy = new LocationPolicy(root, options, isFromCatalog)
-    this.#cache = options.cache === false ? undefined : sharedCache('metadata', metadataBytes)
+    const settings = settingsOf(options)
+    const policy = new LocationPolicy(root, options, isFromCatalog)
+    let network: Promise<Network> | undefined
+    this.#shared = {
+      policy,
+      cacheBytes: settings.metadataBytes,
+      cache: options.cache === false ? undefined : sharedCache('metadata', settings.metadataBytes),
+      network() {
+        network ??= import('./network.js').then(({ Network }) => new Network(root, options, settings, policy))
+        return network
+      },
+    }
   }
 
   io(metrics: ScanMetrics, signal: AbortSignal = new AbortController().signal): Io {
-    return new StorageIo(metrics, signal, this.#policy, this.#cache)
+    return new StorageIo(this.#shared, metrics, signal)
   }
 }
 
 class StorageIo implements Io {
   readonly metrics: ScanMetrics
   readonly signal: AbortSignal
-  readonly #policy: LocationPolicy
+  readonly #shared: Shared
   readonly #local: LocalReader
-  readonly #sharedCache: LoadingCache | undefined
+  #remote: Promise<Reader> | undefined
   #ownCache: LoadingCache | undefined
+  #oversized: LRUCache<string, Sized<unknown>> | undefined
 
-  constructor(metrics: ScanMetrics, signal: AbortSignal, policy: LocationPolicy, cache: LoadingCache | undefined) {
+  constructor(shared: Shared, metrics: ScanMetrics, signal: AbortSignal) {
     this.metrics = metrics
     this.signal = signal
-    this.#policy = policy
+    this.#shared = shared
     this.#local = new LocalReader(metrics)
-    this.#sharedCache = cache
   }
 
   async readFile(file: FileRef): Promise<Uint8Array> {
-    return this.#readerOf(file.location).readFile(file)
+    return (await this.#readerOf(file.location)).readFile(file)
   }
 
-  async readTail(file: FileRef, length: number): ReturnType<Io['readTail']> {
-    return this.#readerOf(file.location).readTail(file, length)
+  async readTail(file: FileRef, length: number): Promise<ReadResult> {
+    return (await this.#readerOf(file.location)).readTail(file, length)
   }
 
   async readRanges(file: FileRef, ranges: readonly ByteRange[]): Promise<Uint8Array[]> {
     for (const range of ranges) checkRange(file.location, range)
-    return this.#readerOf(file.location).readRanges(file, ranges)
+    return (await this.#readerOf(file.location)).readRanges(file, ranges)
   }
 
   async list(folder: string, options: ListOptions = {}): Promise<ListEntry[]> {
     const { startAfter = '' } = options
-    const entries = await this.#readerOf(folder).list(folder, options)
+    const entries = await (await this.#readerOf(folder)).list(folder, options)
     return entries.filter(({ name }) => name > startAfter).sort((a, b) => (a.name < b.name ? -1 : 1))
   }
 
   localPath(location: string): string | undefined {
-    this.#policy.check(location)
+    this.#shared.policy.check(location)
     return schemeOf(location) === 'file' ? location : undefined
   }
 
   async cached<T>(file: FileRef, part: string, load: () => Promise<Sized<T>>): Promise<T> {
-    this.#readerOf(file.location)
-    const identity = this.#sharedCache && identityOf(file.location)
-    this.#ownCache ??= new LoadingCache(DEFAULT_METADATA_BYTES)
-    const cache = (identity && this.#sharedCache) || this.#ownCache
-    return (await cache.get(this, JSON.stringify([file.location, identity, part]), load)).value
+    const isLocal = this.localPath(file.location) !== undefined
+    let cache = this.#shared.cache
+    let identity = cache && (isLocal ? identityOf(file.location) : await this.#remoteIdentityOf(file))
+    if (cache === undefined || identity === undefined) {
+      this.#ownCache ??= new LoadingCache(this.#shared.cacheBytes)
+      cache = this.#ownCache
+      identity = JSON.stringify([file.location, file.size, file.etag])
+    }
+
+    const key = `${identity} ${part}`
+    const entry = (this.#oversized?.get(key) as Sized<T> | undefined) ?? (await cache.get(this, key, load))
+    if (!cache.has(key)) {
+      this.#oversized ??= new LRUCache({ max: MAX_OVERSIZED_VALUES })
+      this.#oversized.set(key, entry)
+    }
+    return entry.value
   }
 
-  #readerOf(location: string): Reader {
+  async #remoteIdentityOf(file: FileRef): Promise<string> {
+    return (await this.#shared.network()).identityOf(file, this.signal)
+  }
+
+  #readerOf(location: string): Reader | Promise<Reader> {
     this.signal.throwIfAborted()
     if (this.localPath(location) !== undefined) return this.#local
-    throw new LakescanError('unsupported', `${redact(location)}: there is no store for "${schemeOf(location)}:".`)
+    this.#remote ??= this.#shared.network().then((network) => network.readerFor(this))
+    return this.#remote
   }
 }

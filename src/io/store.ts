@@ -31,6 +31,8 @@ export interface ListPage {
   readonly files: readonly { name: string; size: number; modifiedMillis: number; etag?: string }[]
   readonly folders?: readonly string[]
   readonly nextPageToken?: string
+  /** What the page took to transfer, for the metrics. */
+  readonly byteLength?: number
 }
 
 /**
@@ -48,6 +50,8 @@ export interface Store {
 
 /** @internal */
 export interface ScopedStore extends Store {
+  /** Names the server. Stores with the same one share a bound on requests in flight. */
+  readonly endpoint: string
   /** A digest of the endpoint and the credentials now in use. Cached bytes are shared only within one scope. */
   scope(): Promise<string>
 }

@@ -1,0 +1,47 @@
+import { onAbort } from './abort.js'
+
+/** At 30 ms a request, this many keep a core busy; more would only cost file descriptors. */
+export const MAX_REQUESTS_IN_FLIGHT = 256
+
+/** Bounds the requests in flight to one endpoint. Waiting ones go in order of arrival. */
+export class Slots {
+  #free = MAX_REQUESTS_IN_FLIGHT
+  readonly #waiting = new Set<() => void>()
+
+  async run<T>(signal: AbortSignal, request: () => Promise<T>): Promise<T> {
+    signal.throwIfAborted()
+    if (this.#free > 0) this.#free--
+    else await this.#wait(signal)
+    try {
+      signal.throwIfAborted()
+      return await request()
+    } finally {
+      const [next] = this.#waiting
+      if (next) next()
+      else this.#free++
+    }
+  }
+
+  #wait(signal: AbortSignal): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const admit = (): void => {
+        this.#waiting.delete(admit)
+        forget()
+        resolve()
+      }
+      const forget = onAbort(signal, () => {
+        this.#waiting.delete(admit)
+        reject(signal.reason)
+      })
+      this.#waiting.add(admit)
+    })
+  }
+}
+
+const slotsByEndpoint = new Map<string, Slots>()
+
+export function slotsOf(endpoint: string): Slots {
+  const slots = slotsByEndpoint.get(endpoint) ?? new Slots()
+  slotsByEndpoint.set(endpoint, slots)
+  return slots
+}

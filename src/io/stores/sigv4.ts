@@ -1,0 +1,50 @@
+/** AWS Signature Version 4 for S3 requests that have no body. */
+import { createHash, createHmac } from 'node:crypto'
+import type { S3Credentials } from '../options.js'
+
+const EMPTY_BODY_SHA256 = createHash('sha256').digest('hex')
+
+export interface Signable {
+  readonly host: string
+  /** Percent-encoded as it is sent. S3 does not normalise it. */
+  readonly path: string
+  /** Percent-encoded and sorted. */
+  readonly query: string
+  readonly region: string
+}
+
+/** Deriving a key takes four HMACs, and one serves a whole day in a region. */
+const signingKeys = new WeakMap<S3Credentials, { scope: string; key: Buffer | string }>()
+
+/** The headers that sign a GET. */
+export function signatureHeaders(request: Signable, credentials: S3Credentials): Record<string, string> {
+  const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '')
+  const scope = `${time.slice(0, 8)}/${request.region}/s3/aws4_request`
+  // In alphabetical order, as the canonical request wants them.
+  const headers: Record<string, string> = {
+    host: request.host,
+    'x-amz-content-sha256': EMPTY_BODY_SHA256,
+    'x-amz-date': time,
+  }
+  if (credentials.sessionToken) headers['x-amz-security-token'] = credentials.sessionToken
+
+  const names = Object.keys(headers)
+  const signedNames = names.join(';')
+  const lines = names.map((name) => `${name}:${headers[name]}\n`).join('')
+  const canonical = ['GET', request.path, request.query, lines, signedNames, EMPTY_BODY_SHA256].join('\n')
+  const toSign = ['AWS4-HMAC-SHA256', time, scope, createHash('sha256').update(canonical).digest('hex')].join('\n')
+  const signature = createHmac('sha256', signingKey(credentials, scope)).update(toSign).digest('hex')
+  headers.authorization =
+    `AWS4-HMAC-SHA256 Credential=${credentials.accessKeyId}/${scope}, ` +
+    `SignedHeaders=${signedNames}, Signature=${signature}`
+  return headers
+}
+
+function signingKey(credentials: S3Credentials, scope: string): Buffer | string {
+  const known = signingKeys.get(credentials)
+  if (known?.scope === scope) return known.key
+  let key: Buffer | string = `AWS4${credentials.secretAccessKey}`
+  for (const part of scope.split('/')) key = createHmac('sha256', key).update(part).digest()
+  signingKeys.set(credentials, { scope, key })
+  return key
+}
