@@ -1,10 +1,23 @@
 import { decodeUtf8, encodeUtf8 } from '../schema/scalar.js'
-import { copyBytes } from './buffers.js'
+import { bytesOf, copyBytes } from './buffers.js'
 
 /** The text of 0000 to 9999, each as one little-endian word. */
-const FOUR_DIGITS = new Uint32Array(10000)
+const FOUR_DIGITS = new Int32Array(10000)
 for (let n = 0; n < 10000; n++) {
   FOUR_DIGITS[n] = 0x30303030 + ((n / 1000) | 0 | (((n / 100) % 10) << 8) | (((n / 10) % 10) << 16) | ((n % 10) << 24))
+}
+
+/** Text that is written often, kept as whole words. */
+export interface Phrase {
+  readonly words: Int32Array
+  readonly length: number
+}
+
+export function toPhrase(text: string): Phrase {
+  const bytes = encodeUtf8(text)
+  const words = new Int32Array(Math.ceil(bytes.length / 4))
+  bytesOf(words).set(bytes)
+  return { words, length: bytes.length }
 }
 
 /** A growing buffer of bytes, with what is needed to put numbers into it as text without making strings. */
@@ -54,30 +67,53 @@ export class ByteWriter {
 
   /** The digits of a safe integer that is not negative. */
   digits(value: number): void {
-    if (value < 1e4) {
-      this.group(value, value < 100 ? (value < 10 ? 1 : 2) : value < 1000 ? 3 : 4)
+    if (value >= 1e8) {
+      const high = Math.floor(value / 1e8)
+      this.digits(high)
+      this.padded(value - high * 1e8, 8)
       return
     }
-    const high = value < 2 ** 31 ? (value / 1e4) | 0 : Math.floor(value / 1e4)
-    this.digits(high)
-    this.group(value - high * 1e4, 4)
+    this.reserve(8)
+    const high = ((value | 0) / 10000) | 0
+    const low = FOUR_DIGITS[(value | 0) - high * 10000]
+    const first = high === 0 ? low : FOUR_DIGITS[high]
+    // The lowest byte that is not '0', found without a branch, since lengths are hard to predict.
+    const nonZero = (first & 0x0f0f0f0f) | 0x01000000
+    const zeros = (31 - Math.clz32(nonZero & -nonZero)) >> 3
+    const { view, length } = this
+    view.setInt32(length, first >>> (8 * zeros), true)
+    view.setInt32(length + 4 - zeros, low, true)
+    this.length = length + (high === 0 ? 4 : 8) - zeros
   }
 
   /** Exactly `count` digits, with zeros in front. The value must fit. */
   padded(value: number, count: number): void {
     if (count <= 4) {
-      this.group(value, count)
+      this.word(FOUR_DIGITS[value | 0] >>> (32 - 8 * count), count)
       return
     }
     const high = Math.floor(value / 1e4)
     this.padded(high, count - 4)
-    this.group(value - high * 1e4, 4)
+    this.word(FOUR_DIGITS[(value - high * 1e4) | 0], 4)
   }
 
-  private group(value: number, count: number): void {
+  /** A separator, and then a number below 100 as two digits. */
+  pair(separator: number, value: number): void {
+    this.word(separator | ((FOUR_DIGITS[value | 0] >>> 16) << 8), 3)
+  }
+
+  /** The first `count` bytes of a little-endian word. */
+  word(word: number, count: number): void {
     this.reserve(4)
-    this.view.setUint32(this.length, FOUR_DIGITS[value | 0] >>> (32 - 8 * count), true)
+    this.view.setInt32(this.length, word, true)
     this.length += count
+  }
+
+  phrase({ words, length }: Phrase): void {
+    this.reserve(length + 3)
+    const { view, length: at } = this
+    for (let i = 0; i < words.length; i++) view.setInt32(at + 4 * i, words[i], true)
+    this.length = at + length
   }
 
   /** Removes and returns the bytes from `start` on. They stay good until the next write. */

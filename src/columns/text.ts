@@ -18,7 +18,7 @@ const MINUS = 0x2d
 const DOT = 0x2e
 const COLON = 0x3a
 const HEX = '0123456789abcdef'
-const POWERS_OF_TEN = Array.from({ length: 16 }, (_, exponent) => Number(`1e${exponent}`))
+const POWERS_OF_TEN = Float64Array.from({ length: 16 }, (_, exponent) => Number(`1e${exponent}`))
 const FRACTION_DIGITS = { ms: 3, us: 6, ns: 9 }
 const MILLIS_PER_DAY = 86_400_000
 
@@ -128,8 +128,13 @@ function writeScaled(out: ByteWriter, unscaled: number, scale: number): void {
   const whole = Math.floor(size / POWERS_OF_TEN[scale])
   out.digits(whole)
   if (scale === 0) return
-  out.byte(DOT)
-  out.padded(size - whole * POWERS_OF_TEN[scale], scale)
+  const fraction = size - whole * POWERS_OF_TEN[scale]
+  if (scale === 2) {
+    out.pair(DOT, fraction)
+  } else {
+    out.byte(DOT)
+    out.padded(fraction, scale)
+  }
 }
 
 function bigDecimalText(unscaled: bigint, scale: number): string {
@@ -185,10 +190,8 @@ function writeDate(out: ByteWriter, epochDays: number): void {
 
   if (year >= 0 && year <= 9999) out.padded(year, 4)
   else out.ascii(`${year < 0 ? '-' : '+'}${String(Math.abs(year)).padStart(6, '0')}`)
-  out.byte(MINUS)
-  out.padded(monthsFromMarch + (monthsFromMarch < 10 ? 3 : -9), 2)
-  out.byte(MINUS)
-  out.padded(dayOfYear - (((153 * monthsFromMarch + 2) / 5) | 0) + 1, 2)
+  out.pair(MINUS, monthsFromMarch + (monthsFromMarch < 10 ? 3 : -9))
+  out.pair(MINUS, dayOfYear - (((153 * monthsFromMarch + 2) / 5) | 0) + 1)
 }
 
 function writeTime(out: ByteWriter, ticks: number, unit: TimeUnit): void {
@@ -199,10 +202,8 @@ function writeTime(out: ByteWriter, ticks: number, unit: TimeUnit): void {
   const hours = Math.floor(minutes / 60)
   if (hours < 10) out.padded(hours, 2)
   else out.digits(hours)
-  out.byte(COLON)
-  out.padded(minutes - hours * 60, 2)
-  out.byte(COLON)
-  out.padded(seconds - minutes * 60, 2)
+  out.pair(COLON, minutes - hours * 60)
+  out.pair(COLON, seconds - minutes * 60)
   out.byte(DOT)
   out.padded(Math.abs(ticks) - seconds * POWERS_OF_TEN[digits], digits)
 }

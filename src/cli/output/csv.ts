@@ -1,12 +1,12 @@
 /** RFC 4180. Null is an empty field, and an empty string is `""`. */
-import { NO_BYTES, offsetsOf } from '../../columns/buffers.js'
+import { NO_BYTES } from '../../columns/buffers.js'
 import { ByteWriter } from '../../columns/byte-writer.js'
 import { type Batch, bitAt, type Column } from '../../columns/column.js'
-import { toLayout } from '../../columns/layout.js'
 import { type CellWriter, textWriter } from '../../columns/text.js'
 import { decodeUtf8, encodeUtf8 } from '../../schema/scalar.js'
 import { type Field, isPrimitive, type Type } from '../../schema/types.js'
-import { COMMA, plainWriter, QUOTE } from './json.js'
+import { plainWriter } from './json.js'
+import { COMMA, copyIfPlain, QUOTE, stringsOf } from './strings.js'
 
 function byteSet(chars: string): Uint8Array {
   const set = new Uint8Array(256)
@@ -18,7 +18,7 @@ const NEEDS_QUOTES = byteSet('",\r\n')
 const STARTS_FORMULA = byteSet('=+-@\t\r')
 /** A spreadsheet reads these as the number or the lone sign that they are. */
 const HARMLESS = /^[+-](\d+(\.\d+)?([eE][+-]?\d+)?)?$/
-const LINE_END = '\r\n'
+const CR_LF = 0x0a0d
 
 export class CsvEncoder {
   /** How many fields got an apostrophe in front. */
@@ -32,11 +32,10 @@ export class CsvEncoder {
   header(fields: readonly Field[]): Uint8Array {
     const out = new ByteWriter()
     fields.forEach(({ name }, i) => {
-      const bytes = encodeUtf8(name)
       if (i > 0) out.byte(COMMA)
-      this.#writeText(out, bytes, 0, bytes.length)
+      this.#writeText(out, encodeUtf8(name))
     })
-    out.ascii(LINE_END)
+    out.word(CR_LF, 2)
     return out.take()
   }
 
@@ -49,63 +48,50 @@ export class CsvEncoder {
         const validity = validities[i]
         if (validity === undefined || bitAt(validity, row)) writers[i](row, out)
       }
-      out.ascii(LINE_END)
+      out.word(CR_LF, 2)
     }
   }
 
   #fieldWriter(type: Type, column: Column): CellWriter {
     if (type.kind === 'string') {
-      const plain = toLayout(column, undefined)
-      const { values = NO_BYTES } = plain
-      const offsets = offsetsOf(plain)
-      return (row, out) => this.#writeText(out, values, offsets[row], offsets[row + 1])
+      const strings = stringsOf(column)
+      const { bytes, offsets } = strings
+      return (row, out) => {
+        const startsPlainly = offsets[row] < offsets[row + 1] && STARTS_FORMULA[bytes[offsets[row]]] === 0
+        if (startsPlainly && copyIfPlain(out, strings, row, COMMA)) return
+        this.#writeText(out, bytes.subarray(offsets[row], offsets[row + 1]))
+      }
     }
     if (isPrimitive(type) && !column.offsets) return textWriter(type, column)
     const write = plainWriter(type, column)
     const scratch = new ByteWriter()
     return (row, out) => {
       write(row, scratch)
-      const text = scratch.take()
-      this.#writeText(out, text, 0, text.length)
+      this.#writeText(out, scratch.take())
     }
   }
 
-  #writeText(out: ByteWriter, source: Uint8Array, start: number, end: number): void {
-    if (this.#guardsFormulas && isFormula(source, start, end)) {
+  #writeText(out: ByteWriter, text: Uint8Array): void {
+    if (this.#guardsFormulas && STARTS_FORMULA[text[0]] === 1 && !HARMLESS.test(decodeUtf8(text))) {
       this.guardedCount++
-      writeQuoted(out, "'", source, start, end)
-    } else if (!writeBare(out, source, start, end)) {
-      writeQuoted(out, '', source, start, end)
+      writeQuoted(out, "'", text)
+    } else if (text.length === 0 || text.some((byte) => NEEDS_QUOTES[byte])) {
+      writeQuoted(out, '', text)
+    } else {
+      out.copy(text)
     }
   }
 }
 
-function isFormula(source: Uint8Array, start: number, end: number): boolean {
-  return start < end && STARTS_FORMULA[source[start]] === 1 && !HARMLESS.test(decodeUtf8(source.subarray(start, end)))
-}
-
-/** Writes nothing, and returns false, if the text needs quotes. */
-function writeBare(out: ByteWriter, source: Uint8Array, start: number, end: number): boolean {
-  out.reserve(end - start)
-  const { bytes } = out
-  let at = out.length
-  for (let i = start; i < end; i++) {
-    if (NEEDS_QUOTES[source[i]] === 1) return false
-    bytes[at++] = source[i]
-  }
-  out.length = at
-  return start < end
-}
-
-function writeQuoted(out: ByteWriter, prefix: string, source: Uint8Array, start: number, end: number): void {
+function writeQuoted(out: ByteWriter, prefix: string, text: Uint8Array): void {
   out.byte(QUOTE)
   out.ascii(prefix)
-  out.reserve(2 * (end - start))
+  out.reserve(2 * text.length)
   const { bytes } = out
   let at = out.length
-  for (let i = start; i < end; i++) {
-    if (source[i] === QUOTE) bytes[at++] = QUOTE
-    bytes[at++] = source[i]
+  for (let i = 0; i < text.length; i++) {
+    if (text[i] === QUOTE) bytes[at++] = QUOTE
+    bytes[at++] = text[i]
   }
   out.length = at
   out.byte(QUOTE)

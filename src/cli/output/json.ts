@@ -1,18 +1,22 @@
 /** Writes values as JSON, straight from a column's buffers. docs/types.md has the mapping. */
-import { NO_BYTES, offsetsOf } from '../../columns/buffers.js'
-import { ByteWriter } from '../../columns/byte-writer.js'
+import { isUtf8 } from 'node:buffer'
+import { offsetsOf } from '../../columns/buffers.js'
+import { ByteWriter, toPhrase } from '../../columns/byte-writer.js'
 import { type Batch, type Column, isValid } from '../../columns/column.js'
-import { toLayout } from '../../columns/layout.js'
 import { numberReader } from '../../columns/scalars.js'
 import { type CellWriter, scalarText, textWriter } from '../../columns/text.js'
 import { type VariantBuilder, variantReader } from '../../columns/variant.js'
 import { decodeUtf8, encodeUtf8, type Scalar } from '../../schema/scalar.js'
 import { type Field, isPrimitive, type PrimitiveType, type Type } from '../../schema/types.js'
+import { COMMA, copyIfPlain, QUOTE, type Strings, stringsOf } from './strings.js'
 
-export const QUOTE = 0x22
-export const COMMA = 0x2c
 const BACKSLASH = 0x5c
-const SPACE = 0x20
+const NULL = toPhrase('null')
+/** By byte, how a JSON string spells it, where that is not the byte itself. */
+const ESCAPES = Array.from({ length: 256 }, (_, byte) => {
+  const spelled = JSON.stringify(String.fromCharCode(byte)).slice(1, -1)
+  return spelled.length > 1 ? spelled : undefined
+})
 
 export function jsonLineWriter(fields: readonly Field[], batch: Batch): CellWriter {
   return objectWriter(fields, batch.columns, '}\n')
@@ -26,7 +30,7 @@ export function plainWriter(type: Type, column: Column): CellWriter {
 function jsonWriter(type: Type, column: Column): CellWriter {
   const write = presentWriter(type, column)
   if (column.nullCount === 0) return write
-  return (row, out) => (isValid(column, row) ? write(row, out) : out.ascii('null'))
+  return (row, out) => (isValid(column, row) ? write(row, out) : out.phrase(NULL))
 }
 
 function presentWriter(type: Type, column: Column): CellWriter {
@@ -50,12 +54,8 @@ function presentWriter(type: Type, column: Column): CellWriter {
       const read = variantReader(column, VARIANT_JSON)
       return (row, out) => out.text(read(row))
     }
-    case 'string': {
-      const plain = toLayout(column, undefined)
-      const { values = NO_BYTES } = plain
-      const offsets = offsetsOf(plain)
-      return (row, out) => writeString(out, values, offsets[row], offsets[row + 1])
-    }
+    case 'string':
+      return stringWriter(stringsOf(column))
     case 'float': {
       const read = numberReader(type, column)
       const write = textWriter(type, column)
@@ -79,15 +79,15 @@ function quoted(write: CellWriter): CellWriter {
 }
 
 function objectWriter(fields: readonly Field[], columns: readonly Column[], ending: string): CellWriter {
-  const keys = fields.map(({ name }, i) => encodeUtf8(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`))
+  const keys = fields.map(({ name }, i) => toPhrase(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`))
   const writers = fields.map(({ type }, i) => jsonWriter(type, columns[i]))
-  const last = fields.length === 0 ? `{${ending}` : ending
+  const last = toPhrase(fields.length === 0 ? `{${ending}` : ending)
   return (row, out) => {
     for (let i = 0; i < writers.length; i++) {
-      out.copy(keys[i])
+      out.phrase(keys[i])
       writers[i](row, out)
     }
-    out.ascii(last)
+    out.phrase(last)
   }
 }
 
@@ -105,32 +105,35 @@ function itemsWriter(column: Column, opening: string, writeItem: CellWriter, end
 
 /** JSON's keys are strings, so any other key is written as its text. */
 function keyWriter(type: Type, column: Column): CellWriter {
+  if (type.kind === 'string' && column.nullCount === 0) return presentWriter(type, column)
   const write = plainWriter(type, column)
   const scratch = new ByteWriter()
   return (row, out) => {
     if (isValid(column, row)) write(row, scratch)
-    else scratch.ascii('null')
-    const key = scratch.take()
-    writeString(out, key, 0, key.length)
+    else scratch.phrase(NULL)
+    out.text(JSON.stringify(scratch.takeText()))
   }
 }
 
-function writeString(out: ByteWriter, source: Uint8Array, start: number, end: number): void {
-  out.reserve(end - start + 2)
-  const { bytes } = out
-  let at = out.length
-  bytes[at++] = QUOTE
-  // Printable ASCII needs no escape, and no check that it is UTF-8.
-  for (let i = start; i < end; i++) {
-    const byte = source[i]
-    if (byte < SPACE || byte > 0x7f || byte === QUOTE || byte === BACKSLASH) {
-      out.text(JSON.stringify(decodeUtf8(source.subarray(start, end))))
-      return
+function stringWriter(strings: Strings): CellWriter {
+  const { bytes, offsets } = strings
+  const isText = isUtf8(bytes)
+  return (row, out) => {
+    out.byte(QUOTE)
+    if (!isText || !copyIfPlain(out, strings, row, BACKSLASH)) {
+      const text = bytes.subarray(offsets[row], offsets[row + 1])
+      writeEscaped(out, isText ? text : encodeUtf8(decodeUtf8(text)))
     }
-    bytes[at++] = byte
+    out.byte(QUOTE)
   }
-  bytes[at++] = QUOTE
-  out.length = at
+}
+
+function writeEscaped(out: ByteWriter, text: Uint8Array): void {
+  for (let i = 0; i < text.length; i++) {
+    const spelled = ESCAPES[text[i]]
+    if (spelled === undefined) out.byte(text[i])
+    else out.ascii(spelled)
+  }
 }
 
 function scalarJson(type: PrimitiveType, value: Scalar): string {

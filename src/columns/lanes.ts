@@ -1,0 +1,165 @@
+/** Moves values between lanes, in an arena, and columns, on the JS heap. */
+import { LakescanError } from '../errors.js'
+import { type Arena, Scratch } from '../kernels/arena.js'
+import { isSigned, kindOf, type Lane, Order, plainValues, ValueKind, widthOf } from '../kernels/lane.js'
+import type { PrimitiveType } from '../schema/types.js'
+import { bytesOf, NO_BYTES, offsetsOf, viewAs } from './buffers.js'
+import { byteWidth, type Column, type StringLayout } from './column.js'
+import { halfToNumber, numberToHalf } from './half.js'
+import { toLayout } from './layout.js'
+
+/** Above this, a batch's strings are better read in smaller windows. */
+const MOST_STRING_BYTES = 2 ** 28
+
+/** Tells the scan to read the same rows again, fewer at a time. */
+export class TooManyBytes extends Error {}
+
+export class ColumnMaker {
+  readonly #arena: Arena
+  readonly #gathered: Scratch
+  readonly #output: Scratch
+  readonly #offsets: Scratch
+  readonly #zero: number
+  readonly #dictionaries = new WeakMap<Lane, Column>()
+
+  constructor(arena: Arena) {
+    this.#arena = arena
+    this.#gathered = new Scratch(arena)
+    this.#output = new Scratch(arena)
+    this.#offsets = new Scratch(arena)
+    this.#zero = arena.store(new Uint8Array(4))
+  }
+
+  /** Each buffer is the column's own, except for a dictionary, which columns share. */
+  toColumn(lane: Lane, layout?: StringLayout): Column {
+    const arena = this.#arena
+    const { type, length, nullCount } = lane
+    const validity = nullCount > 0 ? arena.copyBits(lane.validity, length) : undefined
+    if (layout === 'dictionary' && lane.dictionary) {
+      const out = this.#output.reserve(length * 4)
+      arena.kernels.codesToIndexes(lane.values, length, out)
+      const values = arena.copy(out, length * 4)
+      return { length, nullCount, validity, values, dictionary: this.#dictionary(lane.dictionary) }
+    }
+    const values = plainValues(arena, lane, this.#gathered)
+    if (type.kind === 'boolean' || byteWidth(type) !== undefined) {
+      return { length, nullCount, validity, values: this.#fixedValues(type, values, length) }
+    }
+    const offsets = this.#offsets.reserve(length * 4 + 4)
+    const total = arena.kernels.spanOffsets(values, length, offsets)
+    if (total > MOST_STRING_BYTES && length > 1) throw new TooManyBytes()
+    const out = this.#output.reserve(Math.max(total, layout === 'view' ? length * 16 : 0))
+    arena.kernels.copySpans(values, length, out)
+    const bytes = arena.copy(out, total)
+    if (layout === 'view') {
+      arena.kernels.arrowViews(values, offsets, length, out)
+      return { length, nullCount, validity, values: arena.copy(out, length * 16), viewBuffers: [bytes] }
+    }
+    const column = { length, nullCount, validity, offsets: this.copyOffsets(offsets, length), values: bytes }
+    return layout ? toLayout(column, layout) : column
+  }
+
+  copyOffsets(address: number, length: number): Int32Array {
+    return new Int32Array(this.#arena.copy(address, length * 4 + 4).buffer)
+  }
+
+  #dictionary(entries: Lane): Column {
+    let column = this.#dictionaries.get(entries)
+    if (!column) {
+      // An empty dictionary keeps its zero entry, so that the index under a null is in range.
+      const skip = Math.min(1, entries.length - 1)
+      const lane = { ...entries, values: entries.values + 8 * skip, length: entries.length - skip }
+      column = new ColumnMaker(this.#arena).toColumn(lane)
+      this.#dictionaries.set(entries, column)
+    }
+    return column
+  }
+
+  #fixedValues(type: PrimitiveType, values: number, length: number): Uint8Array {
+    const arena = this.#arena
+    const { kernels } = arena
+    const width = byteWidth(type) ?? 1
+    const isSpan = kindOf(type) === ValueKind.Span
+    if (width === widthOf(type) && !isSpan) return arena.copy(values, length * width)
+    if (type.kind === 'float') {
+      return bytesOf(Uint16Array.from(new Float32Array(arena.bytes.buffer, values, length), numberToHalf))
+    }
+    if (length * width > MOST_STRING_BYTES && length > 1) throw new TooManyBytes()
+    const out = this.#output.reserve(length * width)
+    if (type.kind === 'boolean') {
+      kernels.compareValues(ValueKind.I32, 4, values, length, this.#zero, Order.Greater, out)
+      return arena.copyBits(out, length)
+    }
+    if (type.kind === 'decimal') kernels.resizeIntegers(values, length, widthOf(type), true, 16, out)
+    else if (!isSpan) kernels.truncateIntegers(values, length, width, out)
+    else if (!kernels.copyFixedSpans(values, length, width, out)) {
+      throw new LakescanError('corrupt', `a value does not have the ${width} bytes of its type`)
+    }
+    return arena.copy(out, length * width)
+  }
+}
+
+/** Loads columns of one type into an arena. Each lane lasts until the next. */
+export class LaneLoader {
+  readonly #arena: Arena
+  readonly #type: PrimitiveType
+  readonly #input: Scratch
+  readonly #values: Scratch
+  readonly #spread: Scratch
+  readonly #validity: Scratch
+
+  constructor(arena: Arena, type: PrimitiveType) {
+    this.#arena = arena
+    this.#type = type
+    this.#input = new Scratch(arena)
+    this.#values = new Scratch(arena)
+    this.#spread = new Scratch(arena)
+    this.#validity = new Scratch(arena)
+  }
+
+  toLane(column: Column): Lane {
+    const type = this.#type
+    const { length, nullCount } = column
+    const values = this.#loadValues(column.dictionary || column.viewBuffers ? toLayout(column, undefined) : column)
+    if (nullCount === 0) return { type, length, nullCount, validity: 0, values }
+
+    // Arrow lets anything lie under a null, so the present values are picked out and spread again over zeros.
+    const width = widthOf(type)
+    const validity = this.#validity.store(column.validity ?? new Uint8Array(Math.ceil(length / 8)))
+    const present = this.#spread.reserve(length * width)
+    this.#arena.kernels.selectValues(width, values, 0, 0, validity, 0, length, present)
+    this.#arena.kernels.selectValues(width, present, validity, 0, 0, 0, length, values)
+    return { type, length, nullCount, validity, values }
+  }
+
+  #loadValues(column: Column): number {
+    const arena = this.#arena
+    const type = this.#type
+    const { length, values: bytes = NO_BYTES } = column
+    const width = byteWidth(type)
+    const out = this.#values.reserve(length * widthOf(type))
+    if (type.kind === 'unknown') return out
+    if (type.kind === 'float' && width === 2) {
+      arena.bytes.set(bytesOf(Float32Array.from(viewAs(Uint16Array, bytes).subarray(0, length), halfToNumber)), out)
+    } else if (type.kind === 'int' && type.bits < 32) {
+      const Narrow = type.bits === 8 ? (type.signed ? Int8Array : Uint8Array) : type.signed ? Int16Array : Uint16Array
+      arena.words.set(viewAs<ArrayLike<number>>(Narrow, bytes.subarray(0, (length * type.bits) / 8)), out / 4)
+    } else if (type.kind === 'boolean') arena.kernels.bitsToIntegers(this.#input.store(bytes), length, out)
+    else if (width === undefined) {
+      const start = this.#input.store(bytes)
+      const offsets = offsetsOf(column)
+      const { words } = arena
+      for (let row = 0, at = out / 4; row < length; row++, at += 2) {
+        words[at] = start + offsets[row]
+        words[at + 1] = offsets[row + 1] - offsets[row]
+      }
+    } else if (kindOf(type) === ValueKind.Span) arena.kernels.fixedSpans(this.#input.store(bytes), width, length, out)
+    else if (width === widthOf(type)) arena.bytes.set(bytes.subarray(0, length * width), out)
+    else if (
+      !arena.kernels.resizeIntegers(this.#input.store(bytes), length, width, isSigned(type), widthOf(type), out)
+    ) {
+      throw new LakescanError('corrupt', 'a decimal has more digits than its type allows')
+    }
+    return out
+  }
+}
