@@ -21,21 +21,29 @@ export interface RowOptions {
   readonly dates?: 'string' | 'Date'
 }
 
-const CHOICES = { int64: ['bigint', 'number'], decimals: ['string', 'number'], dates: ['string', 'Date'] }
+const CHOICES = new Map([
+  ['int64', ['bigint', 'number']],
+  ['decimals', ['string', 'number']],
+  ['dates', ['string', 'Date']],
+])
 const TICKS_PER_MILLI = { ms: 1n, us: 1000n, ns: 1_000_000n }
 /** Keeps a column that is decoded as one string far from V8's limit. */
 const MAX_JOINED_BYTES = 2 ** 26
 
 export function rowReader(fields: readonly Field[], batch: Batch, options: RowOptions = {}): Reader<Row> {
-  for (const [name, choices] of Object.entries(CHOICES)) {
-    const choice = options[name as keyof RowOptions]
-    if (choice === undefined || choices.includes(choice)) continue
-    throw new LakescanError(
-      'invalid-argument',
-      `The option ${name} must be '${choices.join("' or '")}', not ${choice}.`,
-    )
-  }
+  for (const [name, choice] of Object.entries(options)) checkOption(name, choice)
   return objectReader(fields, batch.columns, options)
+}
+
+function checkOption(name: string, choice: string | undefined): void {
+  const choices = CHOICES.get(name)
+  if (choice === undefined || choices?.includes(choice)) return
+  throw new LakescanError(
+    'invalid-argument',
+    choices
+      ? `The option "${name}" of rows() must be '${choices.join("' or '")}'.`
+      : `rows() has no option "${name}". It takes ${[...CHOICES.keys()].join(', ')}.`,
+  )
 }
 
 function objectReader(fields: readonly Field[], columns: readonly Column[], options: RowOptions): Reader<Row> {
@@ -52,7 +60,7 @@ function objectReader(fields: readonly Field[], columns: readonly Column[], opti
 
 function valueReader(name: string, type: Type, column: Column, options: RowOptions): Reader<unknown> {
   if (isPrimitive(type)) return primitiveReader(name, type, column, options)
-  if (type.kind === 'variant') return variantReader(column, variantBuilder(name, options))
+  if (type.kind === 'variant') return variantReader(name, column, variantBuilder(name, options))
   const { children = [] } = column
   if (type.kind === 'struct') return objectReader(type.fields, children, options)
 

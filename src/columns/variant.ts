@@ -103,12 +103,19 @@ export function nameAt<T>(names: readonly T[], id: number): T {
 }
 
 /** Reads the rows of a variant column that are not null. */
-export function variantReader<T>({ children = [] }: Column, builder: VariantBuilder<T>): Reader<T> {
+export function variantReader<T>(name: string, { children = [] }: Column, builder: VariantBuilder<T>): Reader<T> {
   const [readMetadata, readValue] = children.map((child) => bytesReader(child))
-  return (row) => decodeVariant(readMetadata(row), readValue(row), builder)
+  return (row) => {
+    try {
+      return decodeVariant(readMetadata(row), readValue(row), builder)
+    } catch (cause) {
+      if (!(cause instanceof LakescanError) || cause.code === 'overflow') throw cause
+      throw new LakescanError(cause.code, `Column "${name}": ${cause.message}`, { cause })
+    }
+  }
 }
 
-export function decodeVariant<T>(metadata: Uint8Array, value: Uint8Array, builder: VariantBuilder<T>): T {
+function decodeVariant<T>(metadata: Uint8Array, value: Uint8Array, builder: VariantBuilder<T>): T {
   const names = fieldNamesOf(metadata)
   // Members that overlap could make a few bytes unfold without end.
   let partsLeft = value.length

@@ -14,7 +14,12 @@ export function recorder({ columns, onWrite }: { columns?: number; onWrite?: (by
   return Object.assign(stream, { isTTY: columns !== undefined, columns, bytes: () => Buffer.concat(chunks) })
 }
 
-export function testHost({ stdout = recorder(), stderr = recorder(), env = {}, signal = new AbortController().signal } = {}) {
+export function testHost({
+  stdout = recorder(),
+  stderr = recorder(),
+  env = {},
+  signal = new AbortController().signal,
+} = {}) {
   return { stdout, stderr, env, signal }
 }
 

@@ -4,7 +4,7 @@ import { ByteWriter } from '../../columns/byte-writer.js'
 import { type Batch, bitAt, type Column } from '../../columns/column.js'
 import { type CellWriter, textWriter } from '../../columns/text.js'
 import { decodeUtf8, encodeUtf8 } from '../../schema/scalar.js'
-import { type Field, isPrimitive, type Type } from '../../schema/types.js'
+import { type Field, isPrimitive } from '../../schema/types.js'
 import { plainWriter } from './json.js'
 import { COMMA, copyIfPlain, QUOTE, stringsOf } from './strings.js'
 
@@ -40,7 +40,7 @@ export class CsvEncoder {
   }
 
   lineWriter(fields: readonly Field[], { columns }: Batch): CellWriter {
-    const writers = fields.map(({ type }, i) => this.#fieldWriter(type, columns[i]))
+    const writers = fields.map((field, i) => this.#fieldWriter(field, columns[i]))
     const validities = columns.map((column) => (column.nullCount === 0 ? undefined : (column.validity ?? NO_BYTES)))
     return (row, out) => {
       for (let i = 0; i < writers.length; i++) {
@@ -52,7 +52,8 @@ export class CsvEncoder {
     }
   }
 
-  #fieldWriter(type: Type, column: Column): CellWriter {
+  #fieldWriter(field: Field, column: Column): CellWriter {
+    const { type } = field
     if (type.kind === 'string') {
       const strings = stringsOf(column)
       const { bytes, offsets } = strings
@@ -63,7 +64,7 @@ export class CsvEncoder {
       }
     }
     if (isPrimitive(type) && !column.offsets) return textWriter(type, column)
-    const write = plainWriter(type, column)
+    const write = plainWriter(field, column)
     const scratch = new ByteWriter()
     return (row, out) => {
       write(row, scratch)

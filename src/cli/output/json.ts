@@ -7,7 +7,7 @@ import { numberReader } from '../../columns/scalars.js'
 import { type CellWriter, scalarText, textWriter } from '../../columns/text.js'
 import { type VariantBuilder, variantReader } from '../../columns/variant.js'
 import { decodeUtf8, encodeUtf8, type Scalar } from '../../schema/scalar.js'
-import { type Field, isPrimitive, type PrimitiveType, type Type } from '../../schema/types.js'
+import { type Field, isPrimitive, type PrimitiveType } from '../../schema/types.js'
 import { COMMA, copyIfPlain, QUOTE, type Strings, stringsOf } from './strings.js'
 
 const BACKSLASH = 0x5c
@@ -23,26 +23,26 @@ export function jsonLineWriter(fields: readonly Field[], batch: Batch): CellWrit
 }
 
 /** A value as CSV and the table show it: bare text for a primitive, and JSON for all else. */
-export function plainWriter(type: Type, column: Column): CellWriter {
-  return isPrimitive(type) ? textWriter(type, column) : presentWriter(type, column)
+export function plainWriter(field: Field, column: Column): CellWriter {
+  return isPrimitive(field.type) ? textWriter(field.type, column) : presentWriter(field, column)
 }
 
-function jsonWriter(type: Type, column: Column): CellWriter {
-  const write = presentWriter(type, column)
+function jsonWriter(field: Field, column: Column): CellWriter {
+  const write = presentWriter(field, column)
   if (column.nullCount === 0) return write
   return (row, out) => (isValid(column, row) ? write(row, out) : out.phrase(NULL))
 }
 
-function presentWriter(type: Type, column: Column): CellWriter {
+function presentWriter({ name, type }: Field, column: Column): CellWriter {
   const { children = [] } = column
   switch (type.kind) {
     case 'struct':
       return objectWriter(type.fields, children, '}')
     case 'list':
-      return itemsWriter(column, '[', jsonWriter(type.element.type, children[0]), ']')
+      return itemsWriter(column, '[', jsonWriter(type.element, children[0]), ']')
     case 'map': {
-      const writeKey = keyWriter(type.key.type, children[0])
-      const writeValue = jsonWriter(type.value.type, children[1])
+      const writeKey = keyWriter(type.key, children[0])
+      const writeValue = jsonWriter(type.value, children[1])
       const writeEntry: CellWriter = (entry, out) => {
         writeKey(entry, out)
         out.ascii(':')
@@ -51,7 +51,7 @@ function presentWriter(type: Type, column: Column): CellWriter {
       return itemsWriter(column, '{', writeEntry, '}')
     }
     case 'variant': {
-      const read = variantReader(column, VARIANT_JSON)
+      const read = variantReader(name, column, VARIANT_JSON)
       return (row, out) => out.text(read(row))
     }
     case 'string':
@@ -80,7 +80,7 @@ function quoted(write: CellWriter): CellWriter {
 
 function objectWriter(fields: readonly Field[], columns: readonly Column[], ending: string): CellWriter {
   const keys = fields.map(({ name }, i) => toPhrase(`${i === 0 ? '{' : ','}${JSON.stringify(name)}:`))
-  const writers = fields.map(({ type }, i) => jsonWriter(type, columns[i]))
+  const writers = fields.map((field, i) => jsonWriter(field, columns[i]))
   const last = toPhrase(fields.length === 0 ? `{${ending}` : ending)
   return (row, out) => {
     for (let i = 0; i < writers.length; i++) {
@@ -104,9 +104,9 @@ function itemsWriter(column: Column, opening: string, writeItem: CellWriter, end
 }
 
 /** JSON's keys are strings, so any other key is written as its text. */
-function keyWriter(type: Type, column: Column): CellWriter {
-  if (type.kind === 'string' && column.nullCount === 0) return presentWriter(type, column)
-  const write = plainWriter(type, column)
+function keyWriter(field: Field, column: Column): CellWriter {
+  if (field.type.kind === 'string' && column.nullCount === 0) return presentWriter(field, column)
+  const write = plainWriter(field, column)
   const scratch = new ByteWriter()
   return (row, out) => {
     if (isValid(column, row)) write(row, scratch)

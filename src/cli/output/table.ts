@@ -17,7 +17,7 @@ const LEAST_TEXT_WIDTH = 16
 const MAX_SHOWN_BYTES = 4096
 
 export function cellsReader(fields: readonly Field[], { columns }: Batch, isClipped: boolean): (row: number) => Cells {
-  const writers = fields.map(({ type }, i) => plainWriter(type, columns[i]))
+  const writers = fields.map((field, i) => plainWriter(field, columns[i]))
   const out = new ByteWriter()
   return (row) =>
     writers.map((write, i) => {
