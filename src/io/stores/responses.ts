@@ -27,7 +27,8 @@ export function toReadResult(
   etag = bareEtag(headers.etag),
 ): ReadResult {
   if (status === 200) return { bytes: body, size: length, etag }
-  const [, first, total] = /^bytes (?:(\d+)-\d+|\*)\/(\d+)$/.exec(headers['content-range'] ?? '') ?? []
+  // MinIO gives the tail of an empty object as "bytes 0--1/0".
+  const [, first, total] = /^bytes (?:(\d+)--?\d+|\*)\/(\d+)$/.exec(headers['content-range'] ?? '') ?? []
   if (status === 416 && range !== undefined) {
     const largestPossible = 'start' in range ? range.start : 0
     return { bytes: new Uint8Array(), size: total === undefined ? largestPossible : Number(total) }

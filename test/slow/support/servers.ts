@@ -1,0 +1,89 @@
+/** Installs real servers into .cache, and runs them on loopback. */
+import { execFileSync, spawn } from 'node:child_process'
+import { once } from 'node:events'
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { type AddressInfo, createServer } from 'node:net'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
+import { collect, mapOrdered } from '../../../src/util/concurrent.js'
+
+const CACHE = fileURLToPath(new URL('../../../.cache', import.meta.url))
+const START_MILLIS = 120_000
+
+function installed(name: string, packages: string[], install: (folder: string) => void): string {
+  const folder = join(CACHE, name)
+  // Written last, so that an interrupted install starts again.
+  const receipt = join(folder, 'installed.txt')
+  if (existsSync(receipt) && readFileSync(receipt, 'utf8') === packages.join(' ')) return folder
+  rmSync(folder, { recursive: true, force: true })
+  mkdirSync(CACHE, { recursive: true })
+  install(folder)
+  writeFileSync(receipt, packages.join(' '))
+  return folder
+}
+
+/** Gives the environment's folder. It needs `micromamba` on the path. */
+export function installFromCondaForge(name: string, packages: string[]): string {
+  return installed(name, packages, (folder) => {
+    execFileSync('micromamba', ['create', '--yes', '--quiet', '--prefix', folder, '-c', 'conda-forge', ...packages])
+  })
+}
+
+/** Gives the folder that holds `node_modules`. */
+export function installFromNpm(name: string, packages: string[]): string {
+  return installed(name, packages, (folder) => {
+    execFileSync('npm', ['install', '--prefix', folder, '--ignore-scripts', '--no-audit', '--no-fund', ...packages])
+  })
+}
+
+export interface Server {
+  endpoint: string
+  stop(): Promise<void>
+}
+
+export interface Launch {
+  command: string
+  args(port: number, dataFolder: string): string[]
+  env?: Record<string, string>
+  /** A path that answers with a status below 500 once the server is ready. */
+  readyPath: string
+}
+
+export async function startServer({ command, args, env, readyPath }: Launch): Promise<Server> {
+  const port = await freePort()
+  const home = mkdtempSync(join(tmpdir(), 'lakescan-server-'))
+  const child = spawn(command, args(port, join(home, 'data')), { env: { PATH: process.env.PATH, HOME: home, ...env } })
+  const exited = once(child, 'close')
+  let output = ''
+  for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk))
+
+  const endpoint = `http://127.0.0.1:${port}`
+  async function stop(): Promise<void> {
+    child.kill('SIGKILL')
+    await exited
+    rmSync(home, { recursive: true, force: true })
+  }
+  for (const deadline = Date.now() + START_MILLIS; Date.now() < deadline && child.exitCode === null; await sleep(100)) {
+    const response = await fetch(endpoint + readyPath).catch(() => undefined)
+    if (response && response.status < 500) return { endpoint, stop }
+  }
+  await stop()
+  throw new Error(`${command} did not start:\n${output}`)
+}
+
+async function freePort(): Promise<number> {
+  const server = createServer().listen(0, '127.0.0.1')
+  await once(server, 'listening')
+  const { port } = server.address() as AddressInfo
+  await once(server.close(), 'close')
+  return port
+}
+
+/** Calls `put` for each file below a folder, several at a time. */
+export async function putFiles(folder: string, put: (name: string, bytes: Buffer) => Promise<unknown>): Promise<void> {
+  const names = readdirSync(folder, { recursive: true, encoding: 'utf8' })
+  const files = names.filter((name) => statSync(join(folder, name)).isFile())
+  await collect(mapOrdered(files, 16, (name) => put(name, readFileSync(join(folder, name)))))
+}
