@@ -6,9 +6,16 @@ import { checkLimit, LIMITS } from '../limits.js'
 /** `location` names the file in errors. Damaged input may throw anything. */
 export type Decompress = (block: Uint8Array, location: string) => Uint8Array | Promise<Uint8Array>
 
+const SMALL_BLOCK_BYTES = 1024
+/** Fewer than this do not repay loading and compiling a second inflater. */
+const MANY_SMALL_BLOCKS = 2000
+
+let smallBlockCount = 0
+let inflateSmall: typeof import('./small-inflate.js').inflateSmall | undefined
+
 const CODECS = new Map<string, Decompress>([
   ['null', (block) => block],
-  ['deflate', (block, location) => withZlib(inflateRawSync, block, location)],
+  ['deflate', inflate],
   ['snappy', unsnappy],
   ['zstandard', unzstd],
   ['bzip2', bunzip],
@@ -30,14 +37,25 @@ export function gunzip(bytes: Uint8Array, location: string): Uint8Array {
 }
 
 export function checkInflatedSize(size: number, location: string): void {
-  checkLimit('metadataBytes', size, `${location}: the size after decompression`)
+  if (size > LIMITS.metadataBytes) checkLimit('metadataBytes', size, `${location}: the size after decompression`)
 }
 
-function withZlib(inflate: typeof inflateRawSync, bytes: Uint8Array, location: string): Uint8Array {
+function inflate(block: Uint8Array, location: string): Uint8Array | Promise<Uint8Array> {
+  if (block.length > SMALL_BLOCK_BYTES) return withZlib(inflateRawSync, block, location)
+  if (inflateSmall || ++smallBlockCount < MANY_SMALL_BLOCKS) {
+    return inflateSmall?.(block) ?? withZlib(inflateRawSync, block, location)
+  }
+  return import('./small-inflate.js').then((module) => {
+    inflateSmall = module.inflateSmall
+    return inflate(block, location)
+  })
+}
+
+function withZlib(decompress: typeof inflateRawSync, bytes: Uint8Array, location: string): Uint8Array {
   // A first chunk that holds the whole output saves zlib a copy.
   const chunkSize = Math.min(Math.max(bytes.length * 12, 1024), 2 ** 24)
   try {
-    return inflate(bytes, { chunkSize, maxOutputLength: LIMITS.metadataBytes })
+    return decompress(bytes, { chunkSize, maxOutputLength: LIMITS.metadataBytes })
   } catch (error) {
     if ((error as { code?: string }).code === 'ERR_BUFFER_TOO_LARGE') {
       checkInflatedSize(LIMITS.metadataBytes + 1, location)

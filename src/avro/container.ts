@@ -1,6 +1,6 @@
 /** Avro's object container file: a header, then compressed blocks of records. */
 import { LakescanError, messageOf } from '../errors.js'
-import { compareBytes, decodeUtf8, encodeUtf8 } from '../schema/scalar.js'
+import { decodeUtf8, encodeUtf8 } from '../schema/scalar.js'
 import { checkInflatedSize, decompressorOf } from './codecs.js'
 import { Cursor, damagedAvro } from './cursor.js'
 
@@ -21,8 +21,7 @@ export class AvroFile {
     this.location = location
     this.size = bytes.length
     const cursor = new Cursor(bytes, location)
-    if (compareBytes(bytes.subarray(0, MAGIC.length), MAGIC) !== 0) throw cursor.damaged('it does not start with "Obj"')
-    cursor.advance(MAGIC.length)
+    if (!cursor.accept(MAGIC)) throw cursor.damaged('it does not start with "Obj"')
     for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
       for (let i = 0; i < count; i++) this.header.set(cursor.string(), cursor.bytes())
     }
@@ -48,7 +47,7 @@ export class AvroFile {
     while (blocks.remaining > 0) {
       const count = blocks.number()
       const compressed = blocks.bytes()
-      if (compareBytes(blocks.fixed(SYNC_BYTES), this.sync) !== 0) throw blocks.damaged('a sync marker is wrong')
+      if (!blocks.accept(this.sync)) throw blocks.damaged('a sync marker is wrong or missing')
       let block: Uint8Array
       try {
         const pending = decompress(compressed, location)

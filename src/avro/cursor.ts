@@ -17,7 +17,7 @@ export class Cursor {
 
   constructor(data: Uint8Array, location: string) {
     // A plain view, since `Buffer.subarray` is several times slower.
-    this.data = new Uint8Array(data.buffer, data.byteOffset, data.length)
+    this.data = data.constructor === Uint8Array ? data : new Uint8Array(data.buffer, data.byteOffset, data.length)
     this.location = location
   }
 
@@ -75,6 +75,16 @@ export class Cursor {
 
   string(): string {
     return decodeUtf8(this.bytes())
+  }
+
+  /** Moves past the next bytes if they are `expected`. */
+  accept(expected: Uint8Array): boolean {
+    const { data, position } = this
+    if (expected.length > this.remaining) return false
+    // From the end, where paths differ.
+    for (let i = expected.length - 1; i >= 0; i--) if (data[position + i] !== expected[i]) return false
+    this.position += expected.length
+    return true
   }
 
   /** The 16 bytes of a UUID that is stored as a string. */

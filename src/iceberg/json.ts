@@ -59,9 +59,10 @@ export class JsonObject {
     return value as number
   }
 
+  /** Not held to 63 bits, since some writers draw unsigned snapshot ids. */
   long(key: string): bigint {
     const value = this.get(key)
-    return typeof value === 'bigint' && BigInt.asIntN(64, value) === value ? value : BigInt(this.integer(key))
+    return typeof value === 'bigint' ? value : BigInt(this.integer(key))
   }
 
   object(key: string): JsonObject {

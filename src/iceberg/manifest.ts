@@ -3,7 +3,7 @@ import type { AvroFile } from '../avro/container.js'
 import { type Cursor, damagedAvro } from '../avro/cursor.js'
 import * as avro from '../avro/decode.js'
 import { parseAvroSchema } from '../avro/schema.js'
-import { compareBytes, decodeUtf8 } from '../schema/scalar.js'
+import { decodeUtf8 } from '../schema/scalar.js'
 import type { ContentFile } from './content-file.js'
 import type { ManifestFile } from './manifest-list.js'
 import { partitionReader } from './partition-tuple.js'
@@ -125,16 +125,10 @@ function entryCompiler(spec: PartitionSpec, metricIds: readonly number[]): avro.
         else entry[key] = [value]
       }),
     )
-  const decodePath = rememberingLast(decodeUtf8)
-  const decodeFormat = rememberingLast((bytes) => decodeUtf8(bytes).toLowerCase())
 
   const dataFile = avro.record<Entry>({
-    100: avro.bytes((entry, bytes) => {
-      entry.path = decodePath(bytes)
-    }),
-    101: avro.bytes((entry, bytes) => {
-      entry.format = decodeFormat(bytes)
-    }),
+    100: repeatingString('path', (path) => path),
+    101: repeatingString('format', (format) => format.toLowerCase()),
     102: (type) => {
       const read = partitionReader(type, spec)
       return (cursor, entry) => {
@@ -167,14 +161,18 @@ function entryCompiler(spec: PartitionSpec, metricIds: readonly number[]): avro.
 }
 
 /** Neighbouring entries share their format, and deletion vectors their Puffin file: they get one string. */
-function rememberingLast(decode: (bytes: Uint8Array) => string): (bytes: Uint8Array) => string {
-  let lastBytes: Uint8Array = new Uint8Array(0)
-  let lastText = ''
-  return (bytes) => {
-    if (bytes.length !== lastBytes.length || compareBytes(bytes, lastBytes) !== 0) {
-      lastBytes = bytes
-      lastText = decode(bytes)
+function repeatingString(key: 'path' | 'format', normalize: (text: string) => string): avro.Compiler<Entry> {
+  return (type) => {
+    if (type.kind !== 'string') return avro.mismatch(type, 'a string')
+    let lastBytes: Uint8Array = new Uint8Array(0)
+    let lastText = ''
+    return (cursor, entry) => {
+      const length = cursor.number()
+      if (length !== lastBytes.length || !cursor.accept(lastBytes)) {
+        lastBytes = cursor.fixed(length)
+        lastText = normalize(decodeUtf8(lastBytes))
+      }
+      entry[key] = lastText
     }
-    return lastText
   }
 }

@@ -33,7 +33,7 @@ export function selectState(metadata: TableMetadata, travel: TimeTravel): TableS
 }
 
 export function parseSnapshotId(id: bigint | string): bigint {
-  if (/^-?\d{1,19}$/.test(String(id))) return BigInt(id)
+  if (/^-?\d{1,20}$/.test(String(id))) return BigInt(id)
   throw new LakescanError('invalid-argument', `"${id}" is not a snapshot id. The table's history lists the ids.`)
 }
 
