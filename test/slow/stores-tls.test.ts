@@ -1,0 +1,24 @@
+import { execFileSync } from 'node:child_process'
+import { once } from 'node:events'
+import { readFileSync } from 'node:fs'
+import { createServer } from 'node:https'
+import type { AddressInfo } from 'node:net'
+import { join } from 'node:path'
+import { expect, onTestFinished, test } from 'vitest'
+import { agents } from '../../src/io/stores/transport.js'
+import { expectFailure, folderWith, ioAt, text } from '../io/helpers.js'
+
+test('reads over TLS, and only from a server whose certificate it trusts', async () => {
+  const folder = folderWith()
+  const request = 'req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=test'.split(' ')
+  execFileSync('openssl', [...request, '-addext', 'subjectAltName=IP:127.0.0.1'], { cwd: folder, stdio: 'pipe' })
+  const [key, cert] = ['key', 'cert'].map((name) => readFileSync(join(folder, name)))
+  const server = createServer({ key, cert }, (_request, response) => response.end('x')).listen(0, '127.0.0.1')
+  await once(server, 'listening')
+  onTestFinished(() => server.close().closeAllConnections())
+
+  const location = `https://127.0.0.1:${(server.address() as AddressInfo).port}/f`
+  await expectFailure(ioAt(location).readFile({ location }), 'io', /certificate/)
+  agents.httpsAgent.options.ca = cert
+  expect(text(await ioAt(location).readFile({ location }))).toBe('x')
+})
