@@ -112,12 +112,15 @@ function typeAt(fields: readonly Field[], [name, ...rest]: readonly string[]): T
   return type.kind === 'struct' ? typeAt(type.fields, rest) : undefined
 }
 
-/** The wanted slots that this file has in a usable type: its checkpoint may be older than the schema. */
-function parsedStatsShape(fileFields: readonly Field[], slots: readonly StatsSlot[]): Map<string, Shape> {
+/** The checkpoint may be older than the schema, and hold the statistic in a type that is of no use. */
+function hasParsedStat(fileFields: readonly Field[], { path, type }: StatsSlot): boolean {
+  const stored = typeAt(fileFields, ['add', 'stats_parsed', ...path])
+  return stored !== undefined && (widensTo(stored, type) || (stored.kind === 'timestamp' && type.kind === 'timestamp'))
+}
+
+function parsedStatsShape(slots: readonly StatsSlot[]): Map<string, Shape> {
   const root = new Map<string, Shape>()
   for (const { path, type } of slots) {
-    const stored = typeAt(fileFields, ['add', 'stats_parsed', ...path])
-    if (!stored || !(widensTo(stored, type) || (stored.kind === 'timestamp' && type.kind === 'timestamp'))) continue
     let parent = root
     for (const name of path.slice(0, -1)) {
       if (!parent.has(name)) parent.set(name, new Map())
@@ -151,9 +154,9 @@ export class AddLayout {
     if (has('deletionVector')) add.set('deletionVector', VECTOR)
     if (wanted.partitionValues) add.set('partitionValues', 'text map')
     if (wanted.rowTracking) add.set('baseRowId', INT64).set('defaultRowCommitVersion', INT64)
-    const parsed = parsedStatsShape(fileFields, wanted.stats)
-    if (parsed.size > 0) add.set('stats_parsed', parsed)
-    if (wanted.stats.length > 0 && has('stats')) add.set('stats', STRING)
+    const parsed = wanted.stats.filter((slot) => hasParsedStat(fileFields, slot))
+    if (parsed.length > 0) add.set('stats_parsed', parsedStatsShape(parsed))
+    if (parsed.length < wanted.stats.length && has('stats')) add.set('stats', STRING)
     this.fields = fieldsOfShapes(struct({ add, sidecar: SIDECAR }))
     this.source = source
     this.#slots = wanted.stats
@@ -178,13 +181,12 @@ export class AddLayout {
       if (uri === null || bytes === null || Number(bytes) < 0) {
         throw corrupt(this.source, 'an "add" action has no valid path or size')
       }
-      const isParsed = parsed.length > 0 && parsed[0](row) !== null
       adds.push({
         path: uri,
         size: Number(bytes),
         partitionValues: partitionValues(row),
         dataChange: false,
-        stats: isParsed ? (slot) => parsed[slot](row) : (stats(row) ?? undefined),
+        stats: stats(row) ?? ((slot) => parsed[slot](row)),
         deletionVector: vectorAt(row),
         baseRowId: baseRowId(row)?.toString(),
         defaultRowCommitVersion: commitVersion(row)?.toString(),

@@ -29,6 +29,12 @@ interface ParquetFile extends FileSchema {
   readonly partition: PartitionTexts
 }
 
+interface Tail {
+  readonly size: number
+  readonly etag?: string
+  readonly isParquet: boolean
+}
+
 type Reopen = (io: Io, travel: TimeTravel) => Promise<Snapshot | undefined>
 
 const CONCURRENT_FOOTERS = 32
@@ -39,7 +45,9 @@ export async function openParquetFile(io: Io, location: string, travel: TimeTrav
   const tail = await tailOf(io, { location })
   if (!tail || !(tail.isParquet || hasParquetName(redact(location)))) return undefined
   refuseTravel(location, travel)
-  const file = await describe(io, { location, size: tail.size }, new Map(), new Map())
+  // With no ETag nothing would show that a remote file was replaced, so this opening shares no cached bytes.
+  const { size, etag = io.localPath(location) ? undefined : crypto.randomUUID() } = tail
+  const file = await describe(io, { location, size, etag }, new Map(), new Map())
   return snapshotOf(location, [file], (using, to) => openParquetFile(using, location, to))
 }
 
@@ -65,10 +73,10 @@ export async function openFolder(
   return snapshotOf(folder, await collect(files), reopen, exported.manifest?.fields)
 }
 
-async function tailOf(io: Io, file: FileRef): Promise<{ size: number; isParquet: boolean } | undefined> {
+async function tailOf(io: Io, file: FileRef): Promise<Tail | undefined> {
   try {
-    const { bytes, size } = await io.readTail(file, 4)
-    return { size, isParquet: MAGIC.test(String.fromCharCode(...bytes)) }
+    const { bytes, size, etag } = await io.readTail(file, 4)
+    return { size, etag, isParquet: MAGIC.test(String.fromCharCode(...bytes)) }
   } catch (error) {
     if (hasCode(error, 'not-found')) return undefined
     throw error

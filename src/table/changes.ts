@@ -50,7 +50,7 @@ export class Changes extends Scan {
     const bindTo = (last: Snapshot) => bindQuery(changeRelation(last, from, matching), options)
     const query = to === snapshot.version ? bindTo(snapshot) : undefined
     const travel = format === 'delta' ? { version: to } : { snapshot: to }
-    super(session, options, async (io: Io) => query ?? bindTo(await snapshot.travel(io, travel)))
+    super(session, options, async (io: Io) => query ?? bindTo(sameTable(snapshot, await snapshot.travel(io, travel))))
     this.#cursor = { formatVersion: 1, format, tableId, version: to?.toString() ?? null }
     this.#isLimited = options.limit !== undefined
   }
@@ -67,4 +67,13 @@ export function startOf(snapshot: Snapshot, { from, cursor }: ChangesOptions): b
   if (cursor === undefined) return from === undefined ? undefined : BigInt(from)
   if (from !== undefined) throw invalidArgument('"from" and "cursor" both say where the changes start. Give one.')
   return cursorVersion(cursor, snapshot)
+}
+
+function sameTable(opened: Snapshot, other: Snapshot): Snapshot {
+  if (other.tableId === opened.tableId) return other
+  throw new LakescanError(
+    'version-not-found',
+    `${redact(opened.location)} was replaced between versions ${opened.version} and ${other.version}. ` +
+      'Open it again at the version where the changes should end.',
+  )
 }

@@ -1,0 +1,87 @@
+import { cpSync, readdirSync, writeFileSync } from 'node:fs'
+import { join, relative } from 'node:path'
+import { pathToFileURL } from 'node:url'
+import { expect, onTestFinished, test } from 'vitest'
+import { openTable } from '../../src/index.js'
+import { failure, LogWriter, metaData, newTable, protocol, scratchFolder } from '../delta/log-writer.js'
+import { fixturePath } from '../support/fixtures.js'
+import { startHttp } from '../support/stand-in.js'
+
+const ICEBERG = fixturePath('iceberg-vectors')
+
+test('finds a table however its location is spelled', async () => {
+  const delta = new LogWriter(join(scratchFolder(), 'my table.parquet')).commit(protocol(), metaData()).folder
+  for (const [format, folder, inner] of [
+    ['delta', delta, '_delta_log'],
+    ['iceberg', ICEBERG, 'metadata'],
+  ]) {
+    const url = pathToFileURL(folder)
+    for (const spelling of [`${folder}/`, relative('.', folder), url, `${url}/`, `${folder}/${inner}/`]) {
+      expect(await openTable(spelling), String(spelling)).toMatchObject({ format, location: folder })
+    }
+  }
+})
+
+test('an Iceberg metadata file opens the table around it', async () => {
+  const table = await openTable(
+    join(
+      ICEBERG,
+      'metadata',
+      readdirSync(join(ICEBERG, 'metadata')).find((name) => name.endsWith('.json')),
+    ),
+  )
+  expect(table).toMatchObject({ format: 'iceberg', location: ICEBERG, version: (await openTable(ICEBERG)).version })
+})
+
+test('a table may itself be called metadata', async () => {
+  const { folder } = new LogWriter(join(scratchFolder(), 'metadata')).commit(protocol(), metaData())
+  expect((await openTable(folder)).format).toBe('delta')
+})
+
+test('with both kinds of metadata Delta wins, unless the caller asks for Iceberg', async () => {
+  const { folder } = newTable()
+  cpSync(join(ICEBERG, 'metadata'), join(folder, 'metadata'), { recursive: true })
+  const formatWith = async (options) => (await openTable(folder, options)).format
+  expect(await Promise.all([{}, { format: 'iceberg' }, { ref: 'main' }].map(formatWith))).toEqual([
+    'delta',
+    'iceberg',
+    'iceberg',
+  ])
+})
+
+test('a place with no table says what was looked for', async () => {
+  const folder = scratchFolder()
+  writeFileSync(join(folder, 'sales.csv'), 'a,b\n1,2\n')
+  for (const location of [folder, join(folder, 'sales.csv'), join(folder, 'nothing')]) {
+    await expect(openTable(location)).rejects.toMatchObject(failure('not-found', /_delta_log.*metadata.*Parquet/))
+  }
+})
+
+test('on HTTP it finds Iceberg by its hint, and says that it cannot list', async () => {
+  const server = await startHttp(fixturePath(''))
+  onTestFinished(() => server.close())
+  expect((await openTable(`${server.endpoint}/iceberg-vectors`)).version).toBe((await openTable(ICEBERG)).version)
+  await expect(openTable(`${server.endpoint}/parquet-hive`)).rejects.toMatchObject(failure('not-found', /cannot list/))
+})
+
+test('a scheme with no store is refused by name', async () => {
+  await expect(openTable('hdfs://localhost/sales')).rejects.toMatchObject(failure('unsupported', /hdfs/))
+})
+
+test.each([
+  [{ verison: 1 }, /no option "verison"/],
+  [{ version: 1.5 }, /"version".*whole number/],
+  [{ snapshot: 2 ** 60 }, /bigint/],
+  [{ version: 0, asOf: '2026-01-01' }, /"version" and "asOf"/],
+  [{ asOf: new Date(Number.NaN) }, /valid Date/],
+  [{ timeZone: 'Mars/Olympus' }, /IANA/],
+  [{ threads: 0 }, /"threads"/],
+  [null, /must be an object/],
+])('refuses the options %j', async (options, message) => {
+  await expect(openTable(ICEBERG, options)).rejects.toMatchObject(failure('invalid-argument', message))
+})
+
+test('refuses a missing location, and an aborted signal with its reason', async () => {
+  await expect(openTable(undefined)).rejects.toMatchObject(failure('invalid-argument', /path or URL/))
+  await expect(openTable(ICEBERG, { signal: AbortSignal.abort('stop') })).rejects.toBe('stop')
+})
