@@ -1,4 +1,8 @@
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
 import { Writable } from 'node:stream'
+import { onTestFinished } from 'vitest'
 import { run } from '../../src/cli/run.js'
 
 /** A stream that keeps what is written. With `columns` it is a terminal. `onWrite` may return an error to fail with. */
@@ -30,4 +34,24 @@ export async function lakescan(args: string[], options = {}) {
   await new Promise((resolve) => host.stderr.end(resolve))
   const bytes = host.stdout.bytes()
   return { exit, bytes, stdout: bytes.toString(), stderr: host.stderr.bytes().toString() }
+}
+
+export const parseLines = (text: string) =>
+  text
+    .split('\n')
+    .filter(Boolean)
+    .map((line) => JSON.parse(line))
+
+/** The rows that a command prints. It must succeed. */
+export async function jsonLines(args: string[]) {
+  const { exit, stdout, stderr } = await lakescan(args)
+  if (exit !== 0) throw new Error(`Exit ${exit}: ${stderr}`)
+  return parseLines(stdout)
+}
+
+/** Removed when the test ends. */
+export function temporaryFolder() {
+  const folder = mkdtempSync(join(tmpdir(), 'lakescan-'))
+  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
+  return folder
 }

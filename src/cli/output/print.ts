@@ -29,12 +29,12 @@ export interface Result {
 
 /** How many rows a table on a terminal shows without `--limit`. */
 const PREVIEW_ROWS = 40
-/** How many rows decide a table's widths. */
-const SAMPLE_ROWS = 1000
+/** How many rows of a table are measured and printed together. */
+const BLOCK_ROWS = 1000
 /** Stays in the processor's cache, and about fills a pipe. */
 const CHUNK_BYTES = 60 * 1024
-/** The start of an IPC message that never comes. Readers take a stream that merely stops for a whole one. */
-const BROKEN_MESSAGE = Uint8Array.of(0xff, 0xff, 0xff, 0xff, 8, 0, 0, 0)
+/** An IPC message that breaks off. Readers take a stream that merely stops for a whole one. */
+const BROKEN_MESSAGE = Uint8Array.of(0xff, 0xff, 0xff, 0xff, 8, 0, 0, 0, 0)
 
 export function addOutputFlags(command: Command): Command {
   return command
@@ -149,26 +149,18 @@ async function printTable(shell: Shell, result: Result, shownRows = Number.POSIT
     mustBeWhole,
   } = result
   const maxWidth = shell.isTerminal && !mustBeWhole ? shell.host.stdout.columns || 80 : undefined
+  const layout = new TableLayout(fields, maxWidth, shell.hasColor)
   const pending: Cells[] = []
-  let layout: TableLayout | undefined
+  const flush = () => shell.write(layout.block(pending.splice(0)))
   let rowCount = 0
-
-  async function flush(): Promise<TableLayout> {
-    const current = layout ?? new TableLayout(fields, pending, maxWidth, shell.hasColor)
-    const lines = pending.splice(0).map((cells) => current.line(cells))
-    await shell.write((layout ? '' : current.header()) + lines.join(''))
-    layout = current
-    return current
-  }
-
   for await (const batch of batches) {
     const cellsAt = cellsReader(fields, batch, maxWidth !== undefined)
     for (let row = 0; row < Math.min(batch.length, shownRows - rowCount); row++) {
-      if (pending.push(cellsAt(row)) === SAMPLE_ROWS) await flush()
+      if (pending.push(cellsAt(row)) === BLOCK_ROWS) await flush()
     }
     rowCount += batch.length
     if (mustBeWhole) await flush()
   }
-  const footer = (await flush()).footer(Math.min(rowCount, shownRows), rowCount > shownRows)
-  await shell.write(footer)
+  await flush()
+  await shell.write(layout.footer(Math.min(rowCount, shownRows), rowCount > shownRows))
 }

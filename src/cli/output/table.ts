@@ -1,4 +1,4 @@
-/** A table for people. The first rows decide the widths, so that the rest can stream. */
+/** A table for people. It streams in blocks of rows, and repeats the header if a block needs wider columns. */
 import { ByteWriter } from '../../columns/byte-writer.js'
 import { type Batch, isValid } from '../../columns/column.js'
 import { decodeUtf8 } from '../../schema/scalar.js'
@@ -30,30 +30,31 @@ export function cellsReader(fields: readonly Field[], { columns }: Batch, isClip
 export class TableLayout {
   readonly #fields: readonly Field[]
   readonly #names: readonly string[]
-  /** One for each column that is shown. */
-  readonly #widths: readonly number[]
   readonly #maxWidth: number | undefined
   readonly #hasColor: boolean
+  /** The widest text so far in each column. */
+  #wanted: readonly number[]
+  /** One for each column that is shown. */
+  #widths: readonly number[] = []
 
   /** Without `maxWidth`, nothing is cut or left out. */
-  constructor(fields: readonly Field[], sample: readonly Cells[], maxWidth: number | undefined, hasColor: boolean) {
+  constructor(fields: readonly Field[], maxWidth: number | undefined, hasColor: boolean) {
     this.#fields = fields
     this.#names = fields.map(({ name }) => escapeControls(name))
-    const wanted = this.#names.map((name, i) =>
-      sample.reduce((widest, cells) => Math.max(widest, widthOf(cells[i] ?? NULL)), Math.max(widthOf(name), 1)),
-    )
-    this.#widths = maxWidth === undefined ? wanted : fitWidths(fields, wanted, maxWidth)
     this.#maxWidth = maxWidth
     this.#hasColor = hasColor
+    this.#wanted = this.#names.map((name) => Math.max(widthOf(name), 1))
   }
 
-  header(): string {
+  block(rows: readonly Cells[]): string {
+    const before = this.#widths.join()
+    this.#wanted = this.#wanted.map((wanted, i) =>
+      rows.reduce((widest, cells) => Math.max(widest, widthOf(cells[i] ?? NULL)), wanted),
+    )
+    this.#widths = this.#maxWidth === undefined ? this.#wanted : fitWidths(this.#fields, this.#wanted, this.#maxWidth)
     const rule = this.#widths.map((width) => '─'.repeat(width)).join(GAP)
-    return `${this.#bold(this.#join(this.#names))}\n${this.#dim(rule)}\n`
-  }
-
-  line(cells: Cells): string {
-    return `${this.#join(cells)}\n`
+    const header = this.#widths.join() === before ? [] : [this.#bold(this.#join(this.#names)), this.#dim(rule)]
+    return [...header, ...rows.map((cells) => this.#join(cells)), ''].join('\n')
   }
 
   footer(rowCount: number, hasMoreRows: boolean): string {
@@ -67,8 +68,7 @@ export class TableLayout {
 
   #join(cells: Cells): string {
     const padded = this.#widths.map((width, i) => {
-      const whole = cells[i] ?? NULL
-      const text = this.#maxWidth === undefined ? whole : clip(whole, width)
+      const text = clip(cells[i] ?? NULL, width)
       const shown = cells[i] === null ? this.#dim(text) : text
       const padding = ' '.repeat(Math.max(width - widthOf(text), 0))
       if (isNumber(this.#fields[i])) return padding + shown
