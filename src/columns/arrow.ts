@@ -114,7 +114,9 @@ const dictionaryVectors = new WeakMap<Column, arrow.Vector>()
 
 function toData(type: arrow.DataType, column: Column): arrow.Data {
   const { length, nullCount, offsets, validity = NO_BYTES, children = [], dictionary, viewBuffers } = column
-  if (arrow.DataType.isNull(type)) return new arrow.Data(type, 0, length, length)
+  // apache-arrow counts the nulls of a slice from its bitmap, also for the null type.
+  if (arrow.DataType.isNull(type))
+    return new arrow.Data(type, 0, length, length, [undefined, undefined, newBitmap(length)])
   const childData = (fields: arrow.Field[]) => fields.map((field, i) => toData(field.type, children[i]))
   const make = (values?: arrow.Data['values'], nested?: arrow.Data[], entries?: arrow.Vector) =>
     new arrow.Data(type, 0, length, nullCount, [offsets, values, validity], nested, entries, viewBuffers?.slice())

@@ -1,8 +1,4 @@
-import { mkdtempSync, rmSync } from 'node:fs'
-import { tmpdir } from 'node:os'
-import { join } from 'node:path'
 import { Writable } from 'node:stream'
-import { onTestFinished } from 'vitest'
 import { run } from '../../src/cli/run.js'
 
 /** A stream that keeps what is written. With `columns` it is a terminal. `onWrite` may return an error to fail with. */
@@ -47,11 +43,4 @@ export async function jsonLines(args: string[]) {
   const { exit, stdout, stderr } = await lakescan(args)
   if (exit !== 0) throw new Error(`Exit ${exit}: ${stderr}`)
   return parseLines(stdout)
-}
-
-/** Removed when the test ends. */
-export function temporaryFolder() {
-  const folder = mkdtempSync(join(tmpdir(), 'lakescan-'))
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }))
-  return folder
 }
