@@ -1,10 +1,10 @@
 /** Avro's block codecs, and gzip for metadata. No output grows past the limit on metadata. */
 import { gunzipSync, inflateRawSync } from 'node:zlib'
-import { LakescanError } from '../errors.js'
+import { hasCode, LakescanError, messageOf } from '../errors.js'
 import { checkLimit, LIMITS } from '../limits.js'
 
-/** `location` names the file in errors. Damaged input may throw anything. */
-export type Decompress = (block: Uint8Array, location: string) => Uint8Array | Promise<Uint8Array>
+/** Damaged input may throw anything, and no error names the file. */
+type Decompress = (block: Uint8Array) => Uint8Array | Promise<Uint8Array>
 
 const SMALL_BLOCK_BYTES = 1024
 /** Fewer than this do not repay loading and compiling a second inflater. */
@@ -32,33 +32,39 @@ export function decompressorOf(codec: string, location: string): Decompress {
   )
 }
 
-export function gunzip(bytes: Uint8Array, location: string): Uint8Array {
-  return withZlib(gunzipSync, bytes, location)
+/** Words a decompressor's failure. `damaged` makes the error for bytes that are at fault. */
+export function inflateFailure(error: unknown, location: string, damaged: (cause: string) => Error): Error {
+  if (hasCode(error, 'limit-exceeded')) return new LakescanError(error.code, `${location}: ${error.message}`)
+  return damaged(`it does not decompress (${messageOf(error)})`)
 }
 
-export function checkInflatedSize(size: number, location: string): void {
-  if (size > LIMITS.metadataBytes) checkLimit('metadataBytes', size, `${location}: the size after decompression`)
+export function gunzip(bytes: Uint8Array): Uint8Array {
+  return withZlib(gunzipSync, bytes)
 }
 
-function inflate(block: Uint8Array, location: string): Uint8Array | Promise<Uint8Array> {
-  if (block.length > SMALL_BLOCK_BYTES) return withZlib(inflateRawSync, block, location)
+function checkInflatedSize(size: number): void {
+  checkLimit('metadataBytes', size, 'The size after decompression')
+}
+
+function inflate(block: Uint8Array): Uint8Array | Promise<Uint8Array> {
+  if (block.length > SMALL_BLOCK_BYTES) return withZlib(inflateRawSync, block)
   if (inflateSmall || ++smallBlockCount < MANY_SMALL_BLOCKS) {
-    return inflateSmall?.(block) ?? withZlib(inflateRawSync, block, location)
+    return inflateSmall?.(block) ?? withZlib(inflateRawSync, block)
   }
   return import('./small-inflate.js').then((module) => {
     inflateSmall = module.inflateSmall
-    return inflate(block, location)
+    return inflate(block)
   })
 }
 
-function withZlib(decompress: typeof inflateRawSync, bytes: Uint8Array, location: string): Uint8Array {
+function withZlib(decompress: typeof inflateRawSync, bytes: Uint8Array): Uint8Array {
   // A first chunk that holds the whole output saves zlib a copy.
   const chunkSize = Math.min(Math.max(bytes.length * 12, 1024), 2 ** 24)
   try {
     return decompress(bytes, { chunkSize, maxOutputLength: LIMITS.metadataBytes })
   } catch (error) {
     if ((error as { code?: string }).code === 'ERR_BUFFER_TOO_LARGE') {
-      checkInflatedSize(LIMITS.metadataBytes + 1, location)
+      checkInflatedSize(LIMITS.metadataBytes + 1)
     }
     throw error
   }
@@ -69,7 +75,7 @@ async function unsnappy(block: Uint8Array): Promise<Uint8Array> {
     import('../kernels/blocks.js'),
     import('crc-32'),
   ])
-  const bytes = await decompressBlock('snappy', block.subarray(0, -4))
+  const bytes = decompressBlock('snappy', block.subarray(0, -4))
   const stored = new DataView(block.buffer, block.byteOffset, block.length).getInt32(block.length - 4)
   if (crc32.buf(bytes) !== stored) throw new Error('wrong CRC-32')
   return bytes
@@ -80,7 +86,7 @@ async function unzstd(block: Uint8Array): Promise<Uint8Array> {
   return decompressBlock('zstd', block)
 }
 
-async function bunzip(block: Uint8Array, location: string): Promise<Uint8Array> {
+async function bunzip(block: Uint8Array): Promise<Uint8Array> {
   const { default: bzip } = await import('seek-bzip')
   let read = 0
   let written = 0
@@ -98,7 +104,7 @@ async function bunzip(block: Uint8Array, location: string): Promise<Uint8Array> 
   bzip.decode(source, {
     writeByte(byte: number): void {
       if (written === output.length) {
-        checkInflatedSize(written, location)
+        checkInflatedSize(written)
         const larger = new Uint8Array(2 * written)
         larger.set(output)
         output = larger
@@ -109,7 +115,7 @@ async function bunzip(block: Uint8Array, location: string): Promise<Uint8Array> 
   return output.subarray(0, written)
 }
 
-async function unxz(block: Uint8Array, location: string): Promise<Uint8Array> {
+async function unxz(block: Uint8Array): Promise<Uint8Array> {
   const { default: xz } = await import('xz-decompress')
   const reader = new xz.XzReadableStream(new Blob([block.slice()]).stream()).getReader()
   const chunks: Uint8Array[] = []
@@ -117,7 +123,7 @@ async function unxz(block: Uint8Array, location: string): Promise<Uint8Array> {
   try {
     for (let next = await reader.read(); !next.done; next = await reader.read()) {
       size += next.value.length
-      checkInflatedSize(size, location)
+      checkInflatedSize(size)
       chunks.push(next.value.slice())
     }
   } finally {

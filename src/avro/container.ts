@@ -1,8 +1,7 @@
 /** Avro's object container file: a header, then compressed blocks of records. */
-import { LakescanError, messageOf } from '../errors.js'
 import { decodeUtf8, encodeUtf8 } from '../schema/scalar.js'
-import { checkInflatedSize, decompressorOf } from './codecs.js'
-import { Cursor, damagedAvro } from './cursor.js'
+import { decompressorOf, inflateFailure } from './codecs.js'
+import { Cursor } from './cursor.js'
 
 const MAGIC = encodeUtf8('Obj\x01')
 const SYNC_BYTES = 16
@@ -40,8 +39,7 @@ export class AvroFile {
   /** Calls `read` once a record and yields its results in runs, holding one decompressed block at a time. */
   async *records<T>(read: (cursor: Cursor) => T): AsyncGenerator<T[]> {
     const { location } = this
-    const codec = this.metadata('avro.codec') ?? 'null'
-    const decompress = decompressorOf(codec, location)
+    const decompress = decompressorOf(this.metadata('avro.codec') ?? 'null', location)
     const blocks = new Cursor(this.body, location)
     let run: T[] = []
     while (blocks.remaining > 0) {
@@ -50,13 +48,11 @@ export class AvroFile {
       if (!blocks.accept(this.sync)) throw blocks.damaged('a sync marker is wrong or missing')
       let block: Uint8Array
       try {
-        const pending = decompress(compressed, location)
+        const pending = decompress(compressed)
         block = pending instanceof Promise ? await pending : pending
       } catch (error) {
-        if (error instanceof LakescanError && error.message.startsWith(location)) throw error
-        throw damagedAvro(location, `a ${codec} block does not decompress (${messageOf(error)})`, { cause: error })
+        throw inflateFailure(error, location, (cause) => blocks.damaged(cause))
       }
-      checkInflatedSize(block.length, location)
       const cursor = new Cursor(block, location)
       if (count < 0 || count > block.length) throw cursor.damaged(`a block claims ${count} records`)
       for (let i = 0; i < count; i++) {

@@ -1,11 +1,10 @@
 import { LakescanError } from '../errors.js'
 import { decodeUtf8, fromHex } from '../schema/scalar.js'
 
-export function damagedAvro(location: string, cause: string, options?: { cause?: unknown }): LakescanError {
+export function damagedAvro(location: string, cause: string): LakescanError {
   return new LakescanError(
     'corrupt',
     `${location} is not a valid Avro file: ${cause}. Restore it from a copy, or read a snapshot that does not use it.`,
-    options,
   )
 }
 

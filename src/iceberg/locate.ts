@@ -1,6 +1,6 @@
 /** Finds and reads the current metadata file of a table that has no catalog. */
-import { gunzip } from '../avro/codecs.js'
-import { hasCode, LakescanError, messageOf } from '../errors.js'
+import { gunzip, inflateFailure } from '../avro/codecs.js'
+import { hasCode, LakescanError } from '../errors.js'
 import type { Io } from '../io/io.js'
 import { joinLocation, nameOf, parentOf, redact } from '../io/location.js'
 import { parseJson } from '../schema/json.js'
@@ -38,9 +38,9 @@ export async function loadMetadata(io: Io, location: string): Promise<TableMetad
 function inflate(bytes: Uint8Array, source: string): Uint8Array {
   if (bytes[0] !== 0x1f || bytes[1] !== 0x8b) return bytes
   try {
-    return gunzip(bytes, source)
+    return gunzip(bytes)
   } catch (error) {
-    throw error instanceof LakescanError ? error : invalidMetadata(source, `its gzip is damaged (${messageOf(error)})`)
+    throw inflateFailure(error, source, (cause) => invalidMetadata(source, cause))
   }
 }
 

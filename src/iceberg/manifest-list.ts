@@ -61,7 +61,7 @@ const MANIFEST_FILE = avro.record<ManifestFile>({
 export async function readManifestList(io: Io, view: TableView, snapshot: SnapshotEntry): Promise<ManifestFile[]> {
   if (typeof snapshot.manifests !== 'string') return snapshot.manifests.map((path) => ({ path, sequenceNumber: 0 }))
   refuseIfEncrypted(snapshot.isEncrypted, snapshot.manifests)
-  const file = await openAvro(io, { location: view.resolve(snapshot.manifests) })
+  const file = await cachedAvro(io, { location: view.resolve(snapshot.manifests) })
   const read = MANIFEST_FILE(parseAvroSchema(file.schemaText, file.location))
   const runs = file.records((cursor) => {
     const manifest: ManifestFile = { path: '', sequenceNumber: 0 }
@@ -76,15 +76,17 @@ export async function readManifestList(io: Io, view: TableView, snapshot: Snapsh
   return manifests.filter(({ addedCount, existingCount }) => addedCount !== 0 || existingCount !== 0)
 }
 
-/**
- * The cache keeps the compressed bytes: they serve every filter and schema, and are a fraction of the entries' size.
- */
-export function openAvro(io: Io, file: FileRef): Promise<AvroFile> {
+/** The cache keeps the compressed bytes: they serve every filter and schema, and are smaller than the entries. */
+export function cachedAvro(io: Io, file: FileRef): Promise<AvroFile> {
   return io.cached(file, 'avro', async () => {
-    const source = redact(file.location)
-    const bytes = await io.readFile(file)
-    checkLimit('metadataBytes', bytes.length, `${source}: the size of the file`)
-    const value = new AvroFile(bytes, source)
-    return { value, bytes: bytes.length + value.schemaText.length }
+    const value = await fetchAvro(io, file)
+    return { value, bytes: value.size + value.schemaText.length }
   })
+}
+
+export async function fetchAvro(io: Io, file: FileRef): Promise<AvroFile> {
+  const source = redact(file.location)
+  const bytes = await io.readFile(file)
+  checkLimit('metadataBytes', bytes.length, `${source}: the size of the file`)
+  return new AvroFile(bytes, source)
 }

@@ -7,7 +7,7 @@ import { mapOrdered } from '../util/concurrent.js'
 import { type ContentFile, refuseIfEncrypted, taskOf } from './content-file.js'
 import { DELETED_PATH_ID, DeleteFile, DeleteIndex } from './delete-index.js'
 import { ManifestReader } from './manifest.js'
-import { type ManifestFile, openAvro, readManifestList } from './manifest-list.js'
+import { cachedAvro, fetchAvro, type ManifestFile, readManifestList } from './manifest-list.js'
 import type { SnapshotEntry } from './metadata.js'
 import { Pruner } from './pruner.js'
 import type { TableView } from './view.js'
@@ -16,6 +16,9 @@ const READ_AHEAD_BYTES = 32 * 2 ** 20
 const MAX_READ_AHEAD = 64
 /** Iceberg's default target size, for manifests whose size is not recorded. */
 const USUAL_MANIFEST_BYTES = 8 * 2 ** 20
+/** Past this, one scan's manifests would only push each other and all else out of the cache. */
+const MAX_CACHED_BYTES = 64 * 2 ** 20
+const TURN_MILLIS = 20
 
 export interface OpenManifest {
   readonly manifest: ManifestFile
@@ -27,6 +30,7 @@ export class Planner {
   private readonly io: Io
   private readonly pruner: Pruner
   private readonly deleteReader: ManifestReader
+  private turnStart = performance.now()
 
   constructor(io: Io, view: TableView, conjuncts: readonly Predicate[]) {
     this.io = io
@@ -75,10 +79,13 @@ export class Planner {
   open(manifests: readonly ManifestFile[]): AsyncGenerator<OpenManifest> {
     const largest = manifests.reduce((most, { size }) => Math.max(most, size ?? USUAL_MANIFEST_BYTES), 1)
     const concurrency = Math.min(Math.max(Math.floor(READ_AHEAD_BYTES / largest), 2), MAX_READ_AHEAD)
+    let bytes = 0
     return mapOrdered(manifests, concurrency, async (manifest) => {
       const { path, size, isEncrypted = false } = manifest
       refuseIfEncrypted(isEncrypted, path)
-      return { manifest, file: await openAvro(this.io, { location: this.view.resolve(path), size }) }
+      bytes += size ?? 0
+      const load = bytes <= MAX_CACHED_BYTES ? cachedAvro : fetchAvro
+      return { manifest, file: await load(this.io, { location: this.view.resolve(path), size }) }
     })
   }
 
@@ -87,7 +94,7 @@ export class Planner {
     const counts = this.io.metrics.deleteFiles
     const kept: DeleteFile[] = []
     for await (const files of this.deleteReader.liveFiles(manifest, file)) {
-      this.io.signal.throwIfAborted()
+      await this.takeTurn()
       counts.total += files.length
       for (const each of files) {
         if (this.pruner.residualOf(each.partition) && this.pruner.fileMightMatch(each)) {
@@ -112,7 +119,7 @@ export class Planner {
   async *dataFiles({ manifest, file }: OpenManifest, reader: ManifestReader): AsyncGenerator<ContentFile[]> {
     const counts = this.io.metrics.files
     for await (const files of reader.liveFiles(manifest, file)) {
-      this.io.signal.throwIfAborted()
+      await this.takeTurn()
       const inPartitions = files.filter((each) => this.pruner.residualOf(each.partition))
       const kept = inPartitions.filter((each) => this.pruner.fileMightMatch(each))
       counts.total += files.length
@@ -128,5 +135,14 @@ export class Planner {
 
   describe(deletes: readonly DeleteFile[]): DeleteDescriptor[] {
     return deletes.map((each) => each.descriptor(this.view))
+  }
+
+  /** Manifests that are already fetched would otherwise be decoded with no pause for the app's timers and I/O. */
+  private async takeTurn(): Promise<void> {
+    if (performance.now() - this.turnStart > TURN_MILLIS) {
+      await new Promise((resolve) => setImmediate(resolve))
+      this.turnStart = performance.now()
+    }
+    this.io.signal.throwIfAborted()
   }
 }
