@@ -57,6 +57,7 @@ function createProgram(shell: Shell): Command {
     // After a command, --version chooses a version of the table.
     .enablePositionalOptions()
     .exitOverride()
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .configureOutput({
       writeOut: (text) => shell.host.stdout.write(text),
       writeErr: (text) => shell.note(text.trimEnd()),
