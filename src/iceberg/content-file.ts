@@ -1,8 +1,9 @@
 /** Data and delete files as the table records them, and how they become tasks. */
 import { LakescanError } from '../errors.js'
+import type { ColumnStats } from '../expr/predicate.js'
 import { redact } from '../io/location.js'
 import type { DataFile, DeleteDescriptor, ScanTask } from '../plan/task.js'
-import type { ColumnMetrics } from './statistics.js'
+import { type ColumnMetrics, statsOfMetrics } from './statistics.js'
 import type { Partition, TableView } from './view.js'
 
 export interface ContentFile {
@@ -73,6 +74,14 @@ export function describeDeletes(view: TableView, file: ContentFile): DeleteDescr
     )
   }
   return { kind: 'equality', ...readableFile(view, file), rowCount, keyIds, sequenceNumber: sequenceNumberOf(file) }
+}
+
+export function columnStats(view: TableView, file: ContentFile, id: number): ColumnStats | undefined {
+  const leaf = view.leaves.get(id)
+  // A data file's partition value outranks the column that its metrics describe.
+  const isConstant = file.content === 'data' && file.partition.constants?.[id] !== undefined
+  const metrics = isConstant ? undefined : file.metrics?.get(id)
+  return leaf && metrics && statsOfMetrics(leaf, metrics)
 }
 
 export function isVector(file: ContentFile): boolean {

@@ -2,8 +2,14 @@
 import type { ColumnStats } from '../expr/predicate.js'
 import type { DeleteDescriptor } from '../plan/task.js'
 import { compareBytes, compareScalars, decodeUtf8 } from '../schema/scalar.js'
-import { type ContentFile, describeDeletes, invalidEntry, isVector, sequenceNumberOf } from './content-file.js'
-import { statsOfMetrics } from './statistics.js'
+import {
+  type ContentFile,
+  columnStats,
+  describeDeletes,
+  invalidEntry,
+  isVector,
+  sequenceNumberOf,
+} from './content-file.js'
 import type { TableView } from './view.js'
 
 /** The `file_path` column of position delete files. */
@@ -123,12 +129,6 @@ export class DeleteIndex {
       local.length > 0 && global.length > 0 ? global.concat(local).sort(bySequenceNumber) : global.concat(local)
     return candidates.filter(({ keys }) => keys.every(({ id, stats }) => mightShareValue(stats, dataStats.get(id))))
   }
-}
-
-function columnStats(view: TableView, file: ContentFile, id: number): ColumnStats | undefined {
-  const leaf = view.leaves.get(id)
-  const metrics = file.metrics?.get(id)
-  return leaf && metrics && statsOfMetrics(leaf, metrics)
 }
 
 /** Null equals null here, and NaN equals NaN. */

@@ -4,9 +4,9 @@ import type { ColumnStats, LeafPredicate, Predicate } from '../expr/predicate.js
 import { unsettled } from '../plan/residual.js'
 import { compareScalars } from '../schema/scalar.js'
 import { bucketOf } from './bucket.js'
-import type { ContentFile } from './content-file.js'
+import { type ContentFile, columnStats } from './content-file.js'
 import type { ManifestFile } from './manifest-list.js'
-import { statsOfMetrics, statsOfSummary } from './statistics.js'
+import { statsOfSummary } from './statistics.js'
 import { sourceStats } from './transforms.js'
 import type { Partition, PartitionField, PartitionSpec, TableView } from './view.js'
 
@@ -54,10 +54,7 @@ export class Pruner {
     const statsOf: StatsOf = ({ id }) => {
       // Only its keys say which rows an equality delete removes.
       const describesRows = file.content === 'data' || (file.content === 'equality' && file.equalityIds?.includes(id))
-      const isConstant = file.partition.constants?.[id] !== undefined
-      const leaf = this.view.leaves.get(id)
-      const metrics = file.metrics?.get(id)
-      return describesRows && !isConstant && leaf && metrics ? statsOfMetrics(leaf, metrics) : residual.stats.get(id)
+      return (describesRows ? columnStats(this.view, file, id) : undefined) ?? residual.stats.get(id)
     }
     return residual.conjuncts.every((index) => judge(this.conjuncts[index], statsOf) !== 'none')
   }

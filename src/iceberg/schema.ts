@@ -90,9 +90,9 @@ function parseTypeName(text: string, fieldName: string, owner: JsonObject): Type
   const kind = word.toLowerCase()
   const simple = SIMPLE_TYPES.get(kind)
   if (simple && inside === undefined) return simple
-  const parameters = inside?.split(',').map((parameter) => parameter.trim()) ?? []
+  const parameters = inside?.split(',').map((parameter) => parameter.trim().replace(/^'(.*)'$/, '$1')) ?? []
   const [first, second] = parameters.map((parameter) => (/^\d{1,9}$/.test(parameter) ? Number(parameter) : Number.NaN))
-  if (kind === 'geometry') return { kind, crs: inside?.trim() || DEFAULT_CRS }
+  if (kind === 'geometry') return { kind, crs: parameters.join(',') || DEFAULT_CRS }
   if (kind === 'geography') {
     const algorithm = parameters.length > 1 ? parameters.pop() : undefined
     return { kind, crs: parameters.join(',') || DEFAULT_CRS, algorithm: algorithm?.toLowerCase() ?? 'spherical' }

@@ -17,6 +17,7 @@ test.each([
   ['geometry', { kind: 'geometry', crs: 'OGC:CRS84' }],
   ['geometry(srid:4326)', { kind: 'geometry', crs: 'srid:4326' }],
   ['geography(srid:4326, karney)', { kind: 'geography', crs: 'srid:4326', algorithm: 'karney' }],
+  ["geography('srid:4326', 'vincenty')", { kind: 'geography', crs: 'srid:4326', algorithm: 'vincenty' }],
   ['geography', { kind: 'geography', crs: 'OGC:CRS84', algorithm: 'spherical' }],
 ])('reads the type %s', async (name, type) => {
   expect((await columnOf(name)).type).toEqual(type)
