@@ -20,14 +20,20 @@ export function unlessNull<Target>(type: AvroType, compile: Compiler<Target>): S
   return (cursor, target) => branches[cursor.branch(branches.length)](cursor, target)
 }
 
-/** A record whose fields are found by id. */
-export function record<Target>(wanted: Readonly<Record<number, Compiler<Target> | undefined>>): Compiler<Target> {
+/** A record. Each key of `wanted` is a field's id and name; the name serves only for a field without an id. */
+export function record<Target>(
+  wanted: Readonly<Record<`${number} ${string}`, Compiler<Target> | undefined>>,
+): Compiler<Target> {
+  const compilers = Object.entries(wanted)
   return (type) => {
     if (type.kind !== 'record') return mismatch(type, 'a record')
     const fields = type.fields.filter((field) => !takesNoBytes(field.type))
     return inSequence(
       fields.map((field) => {
-        const compile = field.id === undefined ? undefined : wanted[field.id]
+        const [, compile] =
+          compilers.find(([key]) =>
+            field.id === undefined ? key.endsWith(` ${field.name}`) : key.startsWith(`${field.id} `),
+          ) ?? []
         return compile ? unlessNull(field.type, compile) : skipperOf(field.type)
       }),
     )

@@ -26,19 +26,19 @@ export interface ManifestFile {
 }
 
 const SUMMARY = avro.record<FieldSummary>({
-  509: avro.boolean(avro.into('containsNull')),
-  518: avro.boolean(avro.into('containsNaN')),
-  510: avro.bytes(avro.into('lower')),
-  511: avro.bytes(avro.into('upper')),
+  '509 contains_null': avro.boolean(avro.into('containsNull')),
+  '518 contains_nan': avro.boolean(avro.into('containsNaN')),
+  '510 lower_bound': avro.bytes(avro.into('lower')),
+  '511 upper_bound': avro.bytes(avro.into('upper')),
 })
 
 const MANIFEST_FILE = avro.record<ManifestFile>({
-  500: avro.string(avro.into('path')),
-  501: avro.number(avro.into('size')),
-  502: avro.number(avro.into('specId')),
-  504: avro.number(avro.into('addedCount')),
-  505: avro.number(avro.into('existingCount')),
-  507: avro.array((type) => {
+  '500 manifest_path': avro.string(avro.into('path')),
+  '501 manifest_length': avro.number(avro.into('size')),
+  '502 partition_spec_id': avro.number(avro.into('specId')),
+  '504 added_files_count': avro.number(avro.into('addedCount')),
+  '505 existing_files_count': avro.number(avro.into('existingCount')),
+  '507 partitions': avro.array((type) => {
     const read = SUMMARY(type)
     return (cursor, manifest) => {
       const summary = {}
@@ -47,14 +47,14 @@ const MANIFEST_FILE = avro.record<ManifestFile>({
       manifest.summaries.push(summary)
     }
   }),
-  515: avro.number(avro.into('sequenceNumber')),
-  517: avro.number((manifest, content) => {
+  '515 sequence_number': avro.number(avro.into('sequenceNumber')),
+  '517 content': avro.number((manifest, content) => {
     manifest.holdsDeletes = content !== 0
   }),
-  519: avro.bytes((manifest, key) => {
+  '519 key_metadata': avro.bytes((manifest, key) => {
     manifest.isEncrypted = key.length > 0
   }),
-  520: avro.long(avro.into('firstRowId')),
+  '520 first_row_id': avro.long(avro.into('firstRowId')),
 })
 
 /** The snapshot's manifests that may hold a live file. */
@@ -66,7 +66,7 @@ export async function readManifestList(io: Io, view: TableView, snapshot: Snapsh
   const runs = file.records((cursor) => {
     const manifest: ManifestFile = { path: '', sequenceNumber: 0 }
     read(cursor, manifest)
-    if (manifest.path === '') throw cursor.damaged('an entry of this manifest list has no manifest path (field id 500)')
+    if (manifest.path === '') throw cursor.damaged('an entry of this manifest list has no manifest_path')
     return manifest
   })
   const manifests = (await collect(runs)).flat()

@@ -127,36 +127,36 @@ function entryCompiler(spec: PartitionSpec, metricIds: readonly number[]): avro.
     )
 
   const dataFile = avro.record<Entry>({
-    100: repeatingString('path', (path) => path),
-    101: repeatingString('format', (format) => format.toLowerCase()),
-    102: (type) => {
+    '100 file_path': repeatingString('path', (path) => path),
+    '101 file_format': repeatingString('format', (format) => format.toLowerCase()),
+    '102 partition': (type) => {
       const read = partitionReader(type, spec)
       return (cursor, entry) => {
         entry.partition = read(cursor)
       }
     },
-    103: avro.number(avro.into('rowCount')),
-    104: avro.number(avro.into('size')),
-    109: metric('valueCount', avro.number),
-    110: metric('nullCount', avro.number),
-    125: metric('lower', avro.bytes),
-    128: metric('upper', avro.bytes),
-    131: avro.bytes((entry, key) => {
+    '103 record_count': avro.number(avro.into('rowCount')),
+    '104 file_size_in_bytes': avro.number(avro.into('size')),
+    '109 value_counts': metric('valueCount', avro.number),
+    '110 null_value_counts': metric('nullCount', avro.number),
+    '125 lower_bounds': metric('lower', avro.bytes),
+    '128 upper_bounds': metric('upper', avro.bytes),
+    '131 key_metadata': avro.bytes((entry, key) => {
       entry.isEncrypted = key.length > 0
     }),
-    132: numbers('splitOffsets'),
-    134: avro.number(avro.into('contentCode')),
-    135: numbers('equalityIds'),
-    137: metric('nanCount', avro.number),
-    142: avro.long(avro.into('firstRowId')),
-    143: avro.string(avro.into('referencedDataFile')),
-    144: avro.number(avro.into('contentOffset')),
-    145: avro.number(avro.into('contentSize')),
+    '132 split_offsets': numbers('splitOffsets'),
+    '134 content': avro.number(avro.into('contentCode')),
+    '135 equality_ids': numbers('equalityIds'),
+    '137 nan_value_counts': metric('nanCount', avro.number),
+    '142 first_row_id': avro.long(avro.into('firstRowId')),
+    '143 referenced_data_file': avro.string(avro.into('referencedDataFile')),
+    '144 content_offset': avro.number(avro.into('contentOffset')),
+    '145 content_size_in_bytes': avro.number(avro.into('contentSize')),
   })
   return avro.record<Entry>({
-    0: avro.number(avro.into('status')),
-    2: dataFile,
-    3: avro.number(avro.into('sequenceNumber')),
+    '0 status': avro.number(avro.into('status')),
+    '2 data_file': dataFile,
+    '3 sequence_number': avro.number(avro.into('sequenceNumber')),
   })
 }
 

@@ -84,7 +84,7 @@ test('steps over fields of every type to reach the wanted one', async () => {
     avroFile(schema, [Object.fromEntries(values.map((value, i) => [`f${i}`, value]))]),
     'x.avro',
   )
-  const read = avro.record({ 11: avro.string(avro.into('text')) })(parseAvroSchema(file.schemaText, 'x.avro'))
+  const read = avro.record({ '11 renamed': avro.string(avro.into('text')) })(parseAvroSchema(file.schemaText, 'x.avro'))
   const target = {}
   await collect(file.records((cursor) => read(cursor, target)))
   expect(target).toEqual({ text: 'wanted' })
@@ -92,7 +92,7 @@ test('steps over fields of every type to reach the wanted one', async () => {
 
 test('reads an array whose blocks state their size, and refuses one that claims too many items', () => {
   const schema = parseAvroSchema(JSON.stringify(record('r', { type: 'array', items: 'int' })), 'x.avro')
-  const read = avro.record({ 0: avro.array(avro.number((items, item) => items.push(item))) })(schema)
+  const read = avro.record({ '0 f0': avro.array(avro.number((items, item) => items.push(item))) })(schema)
   const items = []
   // -2 items in 2 bytes, then 1 item, then the end.
   read(new Cursor(Uint8Array.of(3, 4, 2, 4, 2, 5, 0), 'x.avro'), items)

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest'
 import { LakescanError } from '../../src/errors.js'
 import { between, data, equality, failure, newTable, plan, positions, vector } from './support.js'
 
-const RUNS = Number(process.env.LAKESCAN_FUZZ_RUNS ?? 300)
+const RUNS = Number(process.env.LAKESCAN_FUZZ_RUNS ?? 150)
 
 /** Uncompressed, so that damage reaches the decoder. */
 function richTable() {

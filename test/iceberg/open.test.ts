@@ -1,4 +1,4 @@
-import { cpSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { cpSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { gzipSync } from 'node:zlib'
 import { describe, expect, test } from 'vitest'
 import { openIcebergFromCatalog } from '../../src/iceberg/open.js'
@@ -86,6 +86,16 @@ describe('finding the current metadata', () => {
     const { tasks } = await plan(table.save(), { where: "name = 'y'" })
     expect(tasks).toMatchObject([{ location: `${table.folder}/b.parquet`, constants: { 2: 'y' } }])
   })
+})
+
+test('reads manifests whose Avro schemas have no field ids by name', async () => {
+  const table = newTable({ partitionBy: ['name'] })
+  table.commit({ add: [data('a', { partition: ['x'] }), data('b', { partition: ['y'] })] })
+  for (const path of readdirSync(`${table.folder}/metadata`).filter((name) => name.endsWith('.avro'))) {
+    const file = `${table.folder}/metadata/${path}`
+    writeFileSync(file, readFileSync(file, 'latin1').replaceAll('"field-id"', '"whatever"'), 'latin1')
+  }
+  expect((await plan(table.folder, { where: "name = 'y'" })).names).toEqual(['b'])
 })
 
 describe('paths', () => {
