@@ -18,14 +18,14 @@ export function drawChart(bars) {
     `<path d="M${x(ratio)} ${TOP}V${bottom}" stroke="${ratio === 1 ? '#57606a' : '#e1e4e8'}"/>`,
     `<text x="${x(ratio)}" y="${TOP - 8}" text-anchor="middle" fill="#57606a">${showRatio(ratio)}</text>`,
   ])
-  const rows = bars.flatMap(({ title, ratio, target, peer }, index) => {
+  const rows = bars.flatMap(({ title, ratio, shown, target, peer }, index) => {
     const y = TOP + index * ROW
     const [start, end] = [x(1), x(ratio)].sort((a, b) => a - b)
     return [
       `<text x="${LEFT - 12}" y="${y + 15}" text-anchor="end">${title}</text>`,
       `<rect x="${start}" y="${y + 4}" width="${end - start}" height="14" fill="${ratio < 1 ? '#d1843b' : '#2f7fc1'}"/>`,
       `<path d="M${x(target)} ${y + 2}v18" stroke="#1f2328" stroke-width="2"/>`,
-      `<text x="${RIGHT + 12}" y="${y + 15}">${showRatio(ratio)} ${NAMES[peer]}</text>`,
+      `<text x="${RIGHT + 12}" y="${y + 15}">${shown} ${NAMES[peer]}</text>`,
     ]
   })
   const heading = 'Speed of lakescan against the fastest peer that gets the answer right'

@@ -29,7 +29,8 @@ export function outcomeOfRace(race, results) {
   const [peer] = counted.sort((a, b) => results[a].ms - results[b].ms)
   if (!peer || results.lakescan?.status !== 'right') return { peer }
   const ratio = results[peer].ms / results.lakescan.ms
-  return { peer, ratio, met: ratio >= race.target }
+  const shown = results[peer].status === 'stopped' ? `over ${showRatio(ratio)}` : showRatio(ratio)
+  return { peer, ratio, shown, met: ratio >= race.target }
 }
 
 export function outcomeOfFigure(figure, results) {

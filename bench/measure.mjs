@@ -13,9 +13,12 @@ import { locate, Reader } from './processes.mjs'
 const FAR_BEHIND = 5
 /** A first run shorter than this may be mostly warm-up, so it says too little to leave a peer behind. */
 const SHORTEST_SINGLE_RUN_MS = 3000
+const LONGEST_REPEATED_RUN_MS = 12_000
 const SHORTEST_LIMIT_MS = 8000
 const LONGEST_LIMIT_MS = 45_000
 const OUR_LIMIT_MS = 600_000
+/** Spark cancels its own query at the limit, and is given this long to do so. */
+const SPARK_GRACE_MS = 30_000
 
 const fingerprint = (answer) => createHash('sha256').update(JSON.stringify(answer)).digest('hex').slice(0, 16)
 
@@ -31,7 +34,7 @@ function agreedAnswer(results) {
   for (const [name, { answer }] of Object.entries(results)) {
     if (answer) votes.set(answer, (votes.get(answer) ?? 0) + (weights[name] ?? 1))
   }
-  return [...votes].sort((a, b) => b[1] - a[1])[0]?.[0]
+  return [...votes].sort((a, b) => b[1] - a[1])[0][0]
 }
 
 export class Bench {
@@ -70,11 +73,13 @@ export class Bench {
 
     const entries = [...ours, ...peers]
     const results = { ...Object.fromEntries(entries.map(({ label, result }) => [label, result])), ...savedPeers }
-    const expected = agreedAnswer(results)
+    const { table, job, refereeJob } = workload
+    const peersSettleIt = !refereeJob && workload.peers.some((peer) => results[peer]?.answer)
+    const expected = peersSettleIt ? agreedAnswer(results) : await this.#expect(table, refereeJob ?? job)
     for (const result of Object.values(results)) judge(result, expected)
 
     const best = Math.min(...peers.filter(isRight).map((peer) => peer.result.ms))
-    const slowest = Math.max(SHORTEST_SINGLE_RUN_MS, FAR_BEHIND * best)
+    const slowest = Math.min(LONGEST_REPEATED_RUN_MS, Math.max(SHORTEST_SINGLE_RUN_MS, FAR_BEHIND * best))
     const contenders = peers.filter((peer) => peer.exempt || peer.result.ms <= slowest)
     await this.#time([...ours, ...contenders].filter(isRight), runs)
     this.#dismiss(entries)
@@ -104,19 +109,26 @@ export class Bench {
 
   /** Starts a reader and makes its checking run. */
   async #enter(label, name, base, limitMs) {
-    const reader =
-      name === 'spark' && this.#spark?.running ? this.#spark : await Reader.start(name, this.#settings.threads)
-    if (name === 'spark') this.#spark = reader
+    const request = { ...base, output: OUTPUT, limitMs }
+    const reader = name === 'spark' ? await this.#warmSpark(request) : await Reader.start(name, this.#settings.threads)
     this.#versions[name] = reader.version
 
-    const request = { ...base, output: OUTPUT, limitMs }
-    // Spark stops its own query at the limit.
-    const reply = await runClean(reader, { ...request, check: true }, name === 'spark' ? limitMs + 30_000 : limitMs)
+    const killAfterMs = name === 'spark' ? limitMs + SPARK_GRACE_MS : limitMs
+    const reply = await runClean(reader, { ...request, check: true }, killAfterMs)
     const entry = { label, reader, request, inChild: reply.inChild }
     if (reply.timedOut) return { ...entry, result: { status: 'stopped', ms: limitMs } }
     if (reply.error) return { ...entry, result: { status: 'failed', error: reply.error } }
     const answer = base.job.kind === 'write' ? await this.#readBack(request) : fingerprint(reply.answer)
     return { ...entry, result: { ms: reply.ms, runs: 1, answer, planBytes: reply.planBytes } }
+  }
+
+  /** A new JVM's first query mostly loads classes, so it gets one more run that counts for nothing. */
+  async #warmSpark(request) {
+    if (!this.#spark?.running) {
+      this.#spark = await Reader.start('spark', this.#settings.threads)
+      await this.#spark.run({ ...request, check: false, limitMs: LONGEST_LIMIT_MS }, OUR_LIMIT_MS)
+    }
+    return this.#spark
   }
 
   async #time(entries, runs) {
@@ -142,7 +154,7 @@ export class Bench {
     }
   }
 
-  /** DuckDB's answer, for a job in which no peer races. */
+  /** DuckDB's answer, for a job that no peer settles. */
   async #expect(table, job) {
     const key = JSON.stringify([table, job])
     if (!this.#refereeAnswers.has(key)) {

@@ -56,11 +56,11 @@ export function writeReport({ workloads }) {
     '### Against the fastest peer',
     table(
       ['Workload', 'Name', 'Fastest peer', 'Our speed', 'Target', ''],
-      races.map(({ title, name, peer, ratio, target, met }) => [
+      races.map(({ title, name, peer, shown, target, met }) => [
         title,
         `\`${name}\``,
         NAMES[peer] ?? 'none',
-        ratio ? showRatio(ratio) : 'no result',
+        shown ?? 'no result',
         showRatio(target),
         showVerdict(met),
       ]),

@@ -53,8 +53,8 @@ function print(workload, results) {
     for (const figure of workload.figures) printFigure(outcomeOfFigure(figure, results))
     return
   }
-  const { peer, ratio, met } = outcomeOfRace(workload, results)
-  if (ratio) printFigure({ title: `Against ${peer}`, shown: showRatio(ratio), target: showRatio(workload.target), met })
+  const { peer, shown, met } = outcomeOfRace(workload, results)
+  if (shown) printFigure({ title: `Against ${peer}`, shown, target: showRatio(workload.target), met })
 }
 
 /** Only what is fit to publish goes into the results: no stack, and no path of this machine. */

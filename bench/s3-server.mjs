@@ -6,7 +6,7 @@
  */
 import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { DATA } from './places.mjs'
 
 const latencyMs = Number(process.argv[2])
@@ -17,9 +17,9 @@ function objectsOf(bucket) {
   if (!buckets.has(bucket)) {
     const folder = join(DATA, bucket)
     const keys = readdirSync(DATA).includes(bucket) ? readdirSync(folder, { recursive: true }).sort() : []
-    const files = keys.filter((key) => !key.endsWith('.crc') || !/(^|\/)\./.test(key))
-    const entries = files.filter((key) => statSync(join(folder, key)).isFile())
-    buckets.set(bucket, new Map(entries.map((key) => [`table/${key}`, readFileSync(join(folder, key))])))
+    // Hadoop's hidden checksum files exist only on local disks.
+    const files = keys.filter((key) => !basename(key).startsWith('.') && statSync(join(folder, key)).isFile())
+    buckets.set(bucket, new Map(files.map((key) => [`table/${key}`, readFileSync(join(folder, key))])))
   }
   return buckets.get(bucket)
 }

@@ -80,9 +80,12 @@ const JOBS = {
         await (await openScan(request)).export(output, { mode: 'overwrite', compression: 'snappy' })
       })
     }
+    const args = [cli, 'scan', table.location, '--format', job.format, '--threads', String(threads)]
+    // DuckDB writes text as it is, and some TPC-H comments start with a dash.
+    if (job.format === 'csv') args.push('--no-formula-guard')
     const file = openSync(join(output, `rows.${job.format}`), 'w')
     try {
-      return await command([cli, 'scan', table.location, '--format', job.format, '--threads', String(threads)], file)
+      return await command(args, file)
     } finally {
       closeSync(file)
     }

@@ -4,7 +4,7 @@
  * A job is plain data that every reader understands:
  *   count                           count(*)
  *   sum    { column, groupBy? }
- *   arrow  { columns?, where? }     stream every record batch, and drop it
+ *   arrow  { columns?, where? }     stream every record batch, and drop it; `between` is `where` in parts
  *   plan                            open the table and list the files to scan
  *   write  { format }               the whole table to Parquet, CSV or JSON Lines
  *
@@ -20,7 +20,11 @@ const PLAN = { kind: 'plan' }
 const EXPORT = { kind: 'write', format: 'parquet' }
 
 // ss_wholesale_cost is uniform from 1.00 to 100.00 and in no order, so no statistic can settle these filters.
-const costUpTo = (high) => ({ kind: 'arrow', where: `ss_wholesale_cost >= 40.00 AND ss_wholesale_cost <= ${high}` })
+const costUpTo = (high) => ({
+  kind: 'arrow',
+  where: `ss_wholesale_cost >= 40.00 AND ss_wholesale_cost <= ${high}`,
+  between: ['ss_wholesale_cost', '40.00', high],
+})
 const SELECTIVITIES = {
   '0.01%': costUpTo('40.00'),
   '0.1%': costUpTo('40.09'),
@@ -47,14 +51,17 @@ function aggregates(name, title, table, overrides) {
 
 const besideCopy = (name, title, table, job) => race(name, title, table, job, 0.5, { peers: ['duckdb'] })
 
+// Every peer may fail or pass its time limit on these, so the right answer comes from a join of the plain files.
+const EQUALITY = { refereeJob: { ...SUM, kind: 'sum_by_anti_join' } }
+
 export const SPARK_TOTAL_TARGET = 3.5
 
 export const RACES = [
   ...aggregates('delta', 'Delta vectors', 'sales-delta-vectors', { inSparkTotal: true }),
   ...aggregates('iceberg', 'Iceberg vectors', 'sales-iceberg-vectors', { inSparkTotal: true }),
   ...aggregates('positions', 'Iceberg position deletes', 'sales-iceberg-positions'),
-  race('equality-keys', 'sum, a million equality keys', 'sales-iceberg-equality', SUM, 3),
-  race('equality-upserts', 'sum, 500 upsert commits', 'sales-iceberg-upserts', SUM, 3),
+  race('equality-keys', 'sum, a million equality keys', 'sales-iceberg-equality', SUM, 3, EQUALITY),
+  race('equality-upserts', 'sum, 500 upsert commits', 'sales-iceberg-upserts', SUM, 3, EQUALITY),
   race('filter-delta', 'filter keeps 0.1%, Delta vectors', 'sales-delta-vectors', SELECTIVITIES['0.1%'], 2),
   race('filter-iceberg', 'filter keeps 0.1%, Iceberg vectors', 'sales-iceberg-vectors', SELECTIVITIES['0.1%'], 2),
   race('arrow-deletes-delta', 'to Arrow, Delta vectors', 'sales-delta-vectors', ARROW, 1.5),

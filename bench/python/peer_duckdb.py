@@ -1,5 +1,7 @@
 """DuckDB with its delta and iceberg extensions."""
 
+from pathlib import Path
+
 import duck
 import duckdb
 from jobs import Peer, Request, exact_rows
@@ -60,6 +62,19 @@ class Reader(Peer):
     def unwritten(self, request: Request) -> list[str]:
         """The same hash, of the table itself."""
         return self._hash_rows(request, f"({self._sql(request)})")
+
+    def sum_by_anti_join(self, request: Request) -> list[str]:
+        """The answer for the tables of equality.py, from their Parquet files alone. No key is replaced twice."""
+        files = {str(file) for file in Path(request.table["location"], "data").glob("*.parquet")}
+        deletes = {file for file in files if file.endswith("deletes.parquet")}
+        upserts = {file for file in files - deletes if Path(file).name.startswith("upsert-")}
+        rows = (
+            f"FROM read_parquet({sorted(files - deletes - upserts)}) "
+            f"ANTI JOIN read_parquet({sorted(deletes)}) USING (ss_item_sk, ss_ticket_number)"
+        )
+        if upserts:
+            rows += f" UNION ALL FROM read_parquet({sorted(upserts)})"
+        return exact_rows(self.connection.execute(f"SELECT sum({request.job['column']}) FROM ({rows})").fetchall())
 
     def _columns(self, request: Request) -> dict[str, str]:
         return {row[0]: row[1] for row in self.connection.execute(f"DESCRIBE {self._sql(request)}").fetchall()}

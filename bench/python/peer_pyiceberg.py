@@ -1,6 +1,6 @@
 """pyiceberg, with pyarrow for the aggregates."""
 
-import pyiceberg
+import pyiceberg.io.pyarrow
 from jobs import Peer, Request, exact_rows
 from pyiceberg.table import DataScan, StaticTable
 
