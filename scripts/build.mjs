@@ -1,17 +1,40 @@
-// Builds dist/: the kernels and the worker become modules of text, so that bundlers carry them without help.
+// Builds dist/. The kernels and the workers become modules of text, so that bundlers carry them without help.
 import { execFileSync } from 'node:child_process'
-import { existsSync } from 'node:fs'
+import { chmodSync, readdirSync, writeFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { dirname, join } from 'node:path'
 import { build } from 'esbuild'
+import { buildKernels } from './build-kernels.mjs'
 
-await build({
-  entryPoints: { lakescan: 'src/cli/main.ts' },
-  outdir: 'dist/bin',
-  bundle: true,
-  splitting: true,
-  format: 'esm',
-  platform: 'node',
-  packages: 'external',
-  logLevel: 'warning',
-})
-if (existsSync('src/index.ts'))
-  execFileSync(process.execPath, ['node_modules/typescript/bin/tsc', '--noCheck'], { stdio: 'inherit' })
+const forNode = { bundle: true, platform: 'node', target: 'node20', packages: 'external', logLevel: 'warning' }
+
+async function buildWorkers() {
+  const entries = readdirSync('src', { recursive: true }).filter((path) => /(^|[\\/])worker\.ts$/.test(path))
+  for (const entry of entries.filter((path) => /^(scan|export)/.test(path))) {
+    const { outputFiles } = await build({ ...forNode, entryPoints: [join('src', entry)], format: 'cjs', write: false })
+    const source = JSON.stringify(outputFiles[0].text)
+    writeFileSync(join('src', dirname(entry), 'worker.generated.ts'), `export const workerSource: string = ${source}\n`)
+  }
+}
+
+/** One file starts faster than a hundred modules. */
+async function buildCli() {
+  await build({
+    ...forNode,
+    entryPoints: { lakescan: 'src/cli/main.ts' },
+    outdir: 'dist/bin',
+    splitting: true,
+    format: 'esm',
+  })
+  chmodSync('dist/bin/lakescan.js', 0o755)
+}
+
+function buildLibrary() {
+  const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc')
+  execFileSync(process.execPath, [tsc, '--noCheck'], { stdio: 'inherit' })
+}
+
+await buildKernels()
+await buildWorkers()
+buildLibrary()
+await buildCli()

@@ -74,6 +74,12 @@ export function pathTo(fields: readonly Field[], id: number): Field[] | undefine
   return undefined
 }
 
+/** The top of a path, with each struct on it cut down to the next field. A struct at its end keeps none. */
+export function onlyPath([field, ...below]: readonly Field[]): Field {
+  if (field.type.kind !== 'struct') return field
+  return { ...field, type: { kind: 'struct', fields: below.length > 0 ? [onlyPath(below)] : [] } }
+}
+
 /** The type as messages and `lakescan schema` spell it. */
 export function typeName(type: Type): string {
   switch (type.kind) {

@@ -1,0 +1,71 @@
+import { existsSync, readdirSync, statSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+
+const SOURCES = 'src/kernels/assembly'
+const OUTPUT = 'src/kernels/wasm.generated.ts'
+
+// V8 does not inline WebAssembly calls on Node 20, so the small helpers of the inner loops are inlined here.
+const INLINE_UP_TO = 120
+
+function isUpToDate() {
+  if (!existsSync(OUTPUT)) return false
+  const inputs = readdirSync(SOURCES, { recursive: true }).map((path) => join(SOURCES, path))
+  return [...inputs, 'scripts/build-kernels.mjs'].every((path) => statSync(path).mtimeMs < statSync(OUTPUT).mtimeMs)
+}
+
+/** AssemblyScript's compiler gives no types for the exports, so they are read off the module. */
+function exportedSignatures(binaryen, module) {
+  const lines = []
+  for (let i = 0; i < module.getNumExports(); i++) {
+    const { kind, name, value } = binaryen.getExportInfo(module.getExportByIndex(i))
+    if (kind !== binaryen.ExternalFunction) continue
+    const fn = module.getFunction(value)
+    const { params, results } = binaryen.getFunctionInfo(fn)
+    const list = binaryen.expandType(params).map((type, at) => {
+      return `${binaryen.Function.getLocalName(fn, at)}_: ${type === binaryen.i64 ? 'bigint' : 'number | boolean'}`
+    })
+    lines.push(`  ${name}(${list.join(', ')}): ${results === binaryen.none ? 'void' : 'number'}`)
+  }
+  return lines.join('\n')
+}
+
+export async function buildKernels() {
+  if (isUpToDate()) return
+  const { default: asc } = await import('assemblyscript/asc')
+  const { default: binaryen } = await import('assemblyscript/binaryen')
+  let binary
+  const flags = [
+    '--enable',
+    'simd',
+    '--runtime',
+    'stub',
+    '--noAssert',
+    '--debug',
+    '--disableWarning',
+    '201',
+    '--outFile',
+    'kernels.wasm',
+  ]
+  const { error, stderr } = await asc.main([join(SOURCES, 'index.ts'), ...flags], {
+    writeFile: (_name, contents) => {
+      binary = contents
+    },
+  })
+  if (error) throw new Error(`The kernels do not compile:\n${stderr}`)
+
+  const module = binaryen.readBinary(binary)
+  const { SIMD128, BulkMemory, BulkMemoryOpt, SignExt, MutableGlobals, NontrappingFPToInt } = binaryen.Features
+  module.setFeatures(SIMD128 | BulkMemory | BulkMemoryOpt | SignExt | MutableGlobals | NontrappingFPToInt)
+  const signatures = exportedSignatures(binaryen, module)
+  binaryen.setOptimizeLevel(3)
+  binaryen.setShrinkLevel(0)
+  binaryen.setDebugInfo(true)
+  binaryen.setAlwaysInlineMaxSize(INLINE_UP_TO)
+  module.optimize()
+  module.optimize()
+  const base64 = Buffer.from(module.emitBinary()).toString('base64')
+  writeFileSync(
+    OUTPUT,
+    `export interface Kernels {\n${signatures}\n}\n\nexport const wasmBase64: string = '${base64}'\n`,
+  )
+}

@@ -1,0 +1,134 @@
+/**
+ * A WebAssembly instance and its memory, lent to one reader at a time.
+ *
+ * Memory is handed out by bumping a pointer, and comes back all at once on `release`. Growing it detaches every
+ * view, so take `bytes` and its kin anew after anything that may allocate.
+ */
+import { LakescanError } from '../errors.js'
+import { type Kernels, wasmBase64 } from './wasm.generated.js'
+
+const WASM_PAGE = 65536
+/** Room for the kernels to run past the end of a buffer. */
+const PADDING = 128
+const MOST_BYTES = 2 ** 32 - 2 * WASM_PAGE
+/** Memory never shrinks, so an arena that grew past this is dropped and not kept. */
+const MOST_IDLE_BYTES = 96 * 2 ** 20
+const MOST_IDLE_ARENAS = 3
+
+let compiled: WebAssembly.Module | undefined
+const idle: Arena[] = []
+
+export class Arena {
+  readonly kernels: Kernels
+  bytes!: Uint8Array
+  words!: Int32Array
+  view!: DataView
+  readonly #memory: WebAssembly.Memory
+  #top = 0
+
+  static acquire(): Arena {
+    const arena = idle.pop() ?? new Arena()
+    arena.#top = arena.kernels.heapBase() + PADDING
+    return arena
+  }
+
+  private constructor() {
+    compiled ??= new WebAssembly.Module(Buffer.from(wasmBase64, 'base64'))
+    const { exports } = new WebAssembly.Instance(compiled)
+    this.kernels = exports as unknown as Kernels
+    this.#memory = exports.memory as WebAssembly.Memory
+    this.#takeViews()
+  }
+
+  /** An arena whose kernel trapped must be dropped instead. */
+  release(): void {
+    if (this.bytes.length <= MOST_IDLE_BYTES && idle.length < MOST_IDLE_ARENAS) idle.push(this)
+  }
+
+  /** The address of `size` bytes that hold anything. */
+  allocate(size: number): number {
+    const address = Math.ceil(this.#top / 64) * 64
+    const top = address + size + PADDING
+    if (!(top <= MOST_BYTES)) {
+      throw new LakescanError('limit-exceeded', 'decoding needs over 4 GB at once. Select fewer columns.')
+    }
+    if (top + WASM_PAGE > this.bytes.length) {
+      const wanted = Math.min(Math.max(top, this.bytes.length * 1.5, 2 ** 21), MOST_BYTES) + WASM_PAGE
+      this.#memory.grow(Math.ceil((wanted - this.bytes.length) / WASM_PAGE))
+      this.#takeViews()
+    }
+    this.#top = top
+    return address
+  }
+
+  /** Copies bytes in, and returns their address. */
+  store(bytes: Uint8Array): number {
+    const address = this.allocate(bytes.length)
+    this.bytes.set(bytes, address)
+    return address
+  }
+
+  /** Copies bytes out, into a buffer of their own. */
+  copy(address: number, size: number): Uint8Array {
+    // Unlike `slice`, the constructor does not zero the new buffer first.
+    return new Uint8Array(this.bytes.subarray(address, address + size))
+  }
+
+  /** Copies a bitmap out, with zeros after its last bit. */
+  copyBits(address: number, count: number): Uint8Array {
+    const bits = this.copy(address, bitmapBytes(count))
+    if (count % 8 !== 0) bits[bits.length - 1] &= (1 << (count % 8)) - 1
+    return bits
+  }
+
+  #takeViews(): void {
+    const { buffer } = this.#memory
+    this.bytes = new Uint8Array(buffer)
+    this.words = new Int32Array(buffer)
+    this.view = new DataView(buffer)
+  }
+}
+
+export function withArena<T>(use: (arena: Arena) => T): T {
+  const arena = Arena.acquire()
+  const result = use(arena)
+  arena.release()
+  return result
+}
+
+export function bitmapBytes(count: number): number {
+  return Math.ceil(count / 8)
+}
+
+/** A buffer in an arena that is used again and again, and moves when it has to grow. */
+export class Scratch {
+  address = 0
+  readonly #arena: Arena
+  #capacity = -1
+
+  constructor(arena: Arena) {
+    this.#arena = arena
+  }
+
+  /** Makes room for `size` bytes, keeping the first `kept` of them. */
+  reserve(size: number, kept = 0): number {
+    if (size > this.#capacity) {
+      const old = this.address
+      this.#capacity = Math.max(size + Math.min(size >>> 3, 2 ** 20), Math.min(this.#capacity * 2, size + 2 ** 27))
+      this.address = this.#arena.allocate(this.#capacity)
+      if (kept > 0) this.#arena.bytes.copyWithin(this.address, old, old + kept)
+    }
+    return this.address
+  }
+
+  reserveBits(count: number, kept = 0): number {
+    return this.reserve(bitmapBytes(count), bitmapBytes(kept))
+  }
+
+  /** Copies bytes in, and returns their address. */
+  store(bytes: Uint8Array): number {
+    const address = this.reserve(bytes.length)
+    this.#arena.bytes.set(bytes, address)
+    return address
+  }
+}

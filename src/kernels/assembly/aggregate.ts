@@ -1,0 +1,94 @@
+// Accumulators, one per group. A null `groups` address means that all rows are in group 0.
+import { bitAt, lowBits, wordAt } from './bits'
+import { Kind, order } from './compare'
+
+function groupOf(groups: usize, row: u32): u32 {
+  return groups === 0 ? 0 : load<u32>(groups + (row << 2))
+}
+
+function add(total: usize, amount: i64): void {
+  store<i64>(total, load<i64>(total) + amount)
+}
+
+/** Adds to each group's 64-bit count the rows whose bit in `valid` is clear, or all its rows. */
+export function countByGroup(groups: usize, valid: usize, onlyNulls: bool, count: u32, totals: usize): void {
+  if (!onlyNulls) {
+    for (let row: u32 = 0; row < count; row++) add(totals + (load<u32>(groups + (row << 2)) << 3), 1)
+    return
+  }
+  for (let i: u32 = 0; i < count; i += 64) {
+    for (let rest = ~wordAt(valid, i) & lowBits(count - i); rest !== 0; rest &= rest - 1) {
+      add(totals + (groupOf(groups, i + <u32>ctz(rest)) << 3), 1)
+    }
+  }
+}
+
+function sumAll32(values: usize, count: u32): i64 {
+  let sums = i64x2.splat(0)
+  let row: u32 = 0
+  for (; row + 4 <= count; row += 4) {
+    const four = v128.load(values + (row << 2))
+    sums = i64x2.add(sums, i64x2.add(i64x2.extend_low_i32x4_s(four), i64x2.extend_high_i32x4_s(four)))
+  }
+  let total = i64x2.extract_lane(sums, 0) + i64x2.extract_lane(sums, 1)
+  for (; row < count; row++) total += load<i32>(values + (row << 2))
+  return total
+}
+
+/**
+ * Sums each 32-bit limb of the integers into a 64-bit total of its own, so that no carry is lost below 2^31 rows.
+ * Nulls hold zero, so they need no test.
+ */
+export function sumIntegers(width: u32, signed: bool, values: usize, groups: usize, count: u32, totals: usize): void {
+  if (width === 4 && signed) {
+    if (groups === 0) add(totals, sumAll32(values, count))
+    else
+      for (let at: u32 = 0; at < count << 2; at += 4)
+        add(totals + (load<u32>(groups + at) << 3), load<i32>(values + at))
+    return
+  }
+  for (let limb: u32 = 0; limb < width; limb += 4) {
+    const keep: i64 = signed && limb + 4 === width ? -1 : 0xffffffff
+    let sum: i64 = 0
+    for (let row: u32 = 0; row < count; row++) {
+      const part = <i64>load<i32>(values + row * width + limb) & keep
+      if (groups === 0) sum += part
+      else add(totals + 2 * (load<u32>(groups + (row << 2)) * width + limb), part)
+    }
+    add(totals + 2 * limb, sum)
+  }
+}
+
+export function sumFloats(width: u32, values: usize, groups: usize, count: u32, totals: usize): void {
+  let sum: f64 = 0
+  for (let row: u32 = 0; row < count; row++) {
+    const value = width === 4 ? <f64>load<f32>(values + (row << 2)) : load<f64>(values + (row << 3))
+    if (groups === 0) sum += value
+    else {
+      const total = totals + (load<u32>(groups + (row << 2)) << 3)
+      store<f64>(total, load<f64>(total) + value)
+    }
+  }
+  store<f64>(totals, load<f64>(totals) + sum)
+}
+
+/** Finds each group's least or greatest value, as its row plus one. `best` must start as zeros. */
+export function findExtremes(
+  kind: Kind,
+  width: u32,
+  values: usize,
+  valid: usize,
+  groups: usize,
+  count: u32,
+  wanted: u32,
+  best: usize,
+): void {
+  for (let row: u32 = 0; row < count; row++) {
+    if (valid !== 0 && bitAt(valid, row) === 0) continue
+    const slot = best + (groupOf(groups, row) << 2)
+    const holder = load<u32>(slot)
+    if (holder === 0 || order(kind, values + row * width, values + (holder - 1) * width) === wanted) {
+      store<u32>(slot, row + 1)
+    }
+  }
+}

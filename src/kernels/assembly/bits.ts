@@ -1,0 +1,111 @@
+// Bitmaps, least significant bit first. A null bitmap (address 0) has every bit set.
+
+/** The 64 bits from bit `at` on. */
+export function wordAt(bits: usize, at: u32): u64 {
+  if (bits === 0) return u64.MAX_VALUE
+  const address = bits + (at >> 3)
+  const shift = <u64>(at & 7)
+  return (load<u64>(address) >> shift) | (((<u64>load<u8>(address, 8)) << 1) << (63 - shift))
+}
+
+/** A word with its lowest `count` bits set, or all of them. */
+export function lowBits(count: u32): u64 {
+  return count >= 64 ? u64.MAX_VALUE : ((<u64>1) << count) - 1
+}
+
+export function bitAt(bits: usize, at: u32): u32 {
+  return (<u32>load<u8>(bits + (at >> 3)) >> (at & 7)) & 1
+}
+
+/** Writes `word` from bit `at` on, keeping the bits before it and overwriting some after it. */
+export function appendWord(bits: usize, at: u32, word: u64): void {
+  const address = bits + (at >> 3)
+  const shift = <u64>(at & 7)
+  store<u64>(address, (<u64>load<u8>(address) & (((<u64>1) << shift) - 1)) | (word << shift))
+  store<u8>(address, <u8>((word >> 1) >> (63 - shift)), 8)
+}
+
+export function countBits(bits: usize, at: u32, count: u32): u32 {
+  let total: u64 = 0
+  for (let i: u32 = 0; i < count; i += 64) total += popcnt(wordAt(bits, at + i) & lowBits(count - i))
+  return <u32>total
+}
+
+/** How many bits come before the set bit that has `skip` set bits before it; `count` if there is none. */
+export function findSetBit(bits: usize, at: u32, count: u32, skip: u32): u32 {
+  for (let i: u32 = 0; i < count; i += 64) {
+    let word = wordAt(bits, at + i) & lowBits(count - i)
+    const set = <u32>popcnt(word)
+    if (set > skip) {
+      for (; skip > 0; skip--) word &= word - 1
+      return i + <u32>ctz(word)
+    }
+    skip -= set
+  }
+  return count
+}
+
+/** Sets `out` to `a AND b`, or to `a AND NOT b`, with zeros after the last bit. */
+export function intersectBits(a: usize, aAt: u32, b: usize, bAt: u32, negateB: bool, count: u32, out: usize): void {
+  const flip: u64 = negateB ? u64.MAX_VALUE : 0
+  for (let i: u32 = 0; i < count; i += 64) {
+    store<u64>(out + (i >> 3), wordAt(a, aAt + i) & (wordAt(b, bAt + i) ^ flip) & lowBits(count - i))
+  }
+}
+
+export function uniteBits(bits: usize, other: usize, count: u32): void {
+  for (let i: u32 = 0; i < count; i += 64) {
+    store<u64>(bits + (i >> 3), load<u64>(bits + (i >> 3)) | load<u64>(other + (i >> 3)))
+  }
+}
+
+export function setBits(bits: usize, start: u32, end: u32): void {
+  for (let at = start; at < end; at = (at | 63) + 1) {
+    const address = bits + ((at >> 6) << 3)
+    store<u64>(address, load<u64>(address) | (lowBits(end - at) << (at & 63)))
+  }
+}
+
+/** Packs the bits of `word` that `mask` selects. It visits the rarer kind of bit, which for validity is the nulls. */
+function extractWord(word: u64, mask: u64): u64 {
+  const ones = word & mask
+  if (mask === u64.MAX_VALUE) return word
+  const zeros = ~word & mask
+  const fewerOnes = popcnt(ones) < popcnt(zeros)
+  let packed: u64 = 0
+  for (let rest = fewerOnes ? ones : zeros; rest !== 0; rest &= rest - 1) {
+    packed |= (<u64>1) << popcnt(mask & ~rest & (rest - 1))
+  }
+  return fewerOnes ? packed : ~packed & lowBits(<u32>popcnt(mask))
+}
+
+/** Appends the bits that `mask` selects to `out`, and returns how many they are. */
+export function extractBits(bits: usize, at: u32, mask: usize, maskAt: u32, count: u32, out: usize, outAt: u32): u32 {
+  let end = outAt
+  for (let i: u32 = 0; i < count; i += 64) {
+    const selected = wordAt(mask, maskAt + i) & lowBits(count - i)
+    if (selected === 0) continue
+    appendWord(out, end, extractWord(wordAt(bits, at + i), selected))
+    end += <u32>popcnt(selected)
+  }
+  return end - outAt
+}
+
+/** The reverse of `extractBits`: spreads `packed` over the places that `mask` selects. */
+export function depositBits(packed: usize, mask: usize, count: u32, out: usize): void {
+  let at: u32 = 0
+  for (let i: u32 = 0; i < count; i += 64) {
+    const selected = wordAt(mask, i) & lowBits(count - i)
+    let source = wordAt(packed, at) & lowBits(<u32>popcnt(selected))
+    let word = source
+    if (selected !== u64.MAX_VALUE) {
+      word = 0
+      for (let rest = selected; source !== 0; rest &= rest - 1) {
+        word |= rest & (0 - rest) & (0 - (source & 1))
+        source >>= 1
+      }
+    }
+    store<u64>(out + (i >> 3), word)
+    at += <u32>popcnt(selected)
+  }
+}

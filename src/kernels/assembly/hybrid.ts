@@ -1,0 +1,194 @@
+// Parquet's RLE / bit-packing hybrid. Each decoder returns false if the runs end early or hold a value out of range.
+// Dictionary codes are stored plus one, so that code 0 can stand for null.
+import { appendWord, lowBits, wordAt } from './bits'
+import { afterVarint, readVarint } from './varint'
+
+// The run that `nextRun` found.
+let runPacked = false
+let runLength: u32 = 0
+let runData: usize = 0
+let runEnd: usize = 0
+
+/** Reads a run's header, and cuts the run to `wanted` values. Some writers leave out the last run's padding. */
+function nextRun(at: usize, end: usize, width: u32, wanted: u32): bool {
+  const header = readVarint(at, end)
+  if (afterVarint > end || header > <u64>u32.MAX_VALUE) return false
+  runData = afterVarint
+  runPacked = (header & 1) !== 0
+  runLength = <u32>min<u64>(runPacked ? (header >> 1) << 3 : header >> 1, wanted)
+  const bytes: u64 = runPacked ? (<u64>runLength * width + 7) >> 3 : (width + 7) >> 3
+  runEnd = runData + <usize>bytes
+  return bytes <= <u64>(end - runData)
+}
+
+function packedValue(data: usize, index: u32, width: u32): u32 {
+  const bit = <u64>index * width
+  return <u32>((load<u64>(data + <usize>(bit >> 3)) >> (bit & 7)) & lowBits(width))
+}
+
+function repeatedValue(data: usize, width: u32): u32 {
+  return <u32>(load<u64>(data) & lowBits((width + 7) & ~7))
+}
+
+/** Decodes 1-bit values into a bitmap. */
+export function decodeBitmap(at: usize, end: usize, count: u32, out: usize): bool {
+  let done: u32 = 0
+  while (done < count) {
+    // Scattered nulls make short runs of both kinds in turn, so this loop does not branch on the kind.
+    let pending = <u64>load<u8>(out + (done >> 3)) & lowBits(done & 7)
+    while (at + 9 <= end && done + 56 <= count) {
+      const header = <u32>load<u8>(at)
+      const packed = header & 1
+      const length = (header >> 1) << (packed * 3)
+      if (length > 56) break
+      const data = load<u64>(at, 1)
+      const word = pending | ((select<u64>(data, 0 - (data & 1), packed) & (((<u64>1) << length) - 1)) << (done & 7))
+      store<u64>(out + (done >> 3), word)
+      pending = word >> (((done & 7) + length) & ~7)
+      done += length
+      at += 1 + select<u32>(header >> 1, 1, packed)
+    }
+    if (done === count) break
+    if (!nextRun(at, end, 1, count - done)) return false
+    const repeated = 0 - <u64>(load<u8>(runData) & 1)
+    for (let i: u32 = 0; i < runLength; i += 64) {
+      appendWord(out, done + i, runPacked ? load<u64>(runData + (i >> 3)) : repeated)
+    }
+    done += runLength
+    at = runEnd
+  }
+  return true
+}
+
+// For each width up to 25: how to move eight packed values into two vectors of 32-bit lanes.
+const UNPACK = memory.data(26 * 64, 16)
+for (let width: u32 = 0; width <= 25; width++) {
+  for (let lane: u32 = 0; lane < 8; lane++) {
+    const bit = lane * width - (lane < 4 ? 0 : (4 * width) & ~7)
+    store<u32>(UNPACK + width * 64 + lane * 4, (bit >> 3) * 0x01010101 + 0x03020100)
+    store<u32>(UNPACK + width * 64 + lane * 4, 1 << (7 - (bit & 7)), 32)
+  }
+}
+
+/** Writes the packed values plus one, and returns the highest packed value. */
+function unpackCodes(data: usize, count: u32, width: u32, out: usize): u32 {
+  let done: u32 = 0
+  let highest: u32 = 0
+  if (width <= 25) {
+    const table = UNPACK + width * 64
+    const bytesLow = v128.load(table)
+    const bytesHigh = v128.load(table, 16)
+    const shiftLow = v128.load(table, 32)
+    const shiftHigh = v128.load(table, 48)
+    const keep = i32x4.splat(<u32>lowBits(width))
+    const one = i32x4.splat(1)
+    const half = width >> 1
+    let top = i32x4.splat(0)
+    for (let at = data; done + 8 <= count; at += width) {
+      const low = v128.and(i32x4.shr_u(i32x4.mul(i8x16.swizzle(v128.load(at), bytesLow), shiftLow), 7), keep)
+      const high = v128.and(i32x4.shr_u(i32x4.mul(i8x16.swizzle(v128.load(at + half), bytesHigh), shiftHigh), 7), keep)
+      top = i32x4.max_u(top, i32x4.max_u(low, high))
+      v128.store(out + (done << 2), i32x4.add(low, one))
+      v128.store(out + (done << 2), i32x4.add(high, one), 16)
+      done += 8
+    }
+    top = i32x4.max_u(top, v128.shuffle<i32>(top, top, 2, 3, 0, 1))
+    highest = max<u32>(i32x4.extract_lane(top, 0), i32x4.extract_lane(top, 1))
+  }
+  for (; done < count; done++) {
+    const value = packedValue(data, done, width)
+    highest = max(highest, value)
+    store<u32>(out + (done << 2), value + 1)
+  }
+  return highest
+}
+
+/** Decodes indexes into a dictionary of `entries` values. */
+export function decodeCodes(at: usize, end: usize, width: u32, count: u32, entries: u32, out: usize): bool {
+  while (count > 0) {
+    if (!nextRun(at, end, width, count)) return false
+    const length = runLength
+    let highest: u32
+    if (runPacked) highest = unpackCodes(runData, length, width, out)
+    else {
+      highest = repeatedValue(runData, width)
+      const code = i32x4.splat(highest + 1)
+      for (let i: u32 = 0; i < length; i += 4) v128.store(out + (i << 2), code)
+    }
+    if (highest >= entries && length > 0) return false
+    out += length << 2
+    count -= length
+    at = runEnd
+  }
+  return true
+}
+
+/** Decodes only the codes of the rows that `mask` selects; `rank` counts the values before the first row. */
+export function pickCodes(
+  at: usize,
+  end: usize,
+  width: u32,
+  entries: u32,
+  rank: u32,
+  total: u32,
+  valid: usize,
+  validAt: u32,
+  mask: usize,
+  maskAt: u32,
+  count: u32,
+  out: usize,
+): bool {
+  let runStart: u32 = 0
+  runLength = 0
+  runEnd = at
+  for (let i: u32 = 0; i < count; i += 64) {
+    const present = wordAt(valid, validAt + i)
+    for (let rest = wordAt(mask, maskAt + i) & lowBits(count - i); rest !== 0; rest &= rest - 1) {
+      let code: u32 = 0
+      if ((present & rest & (0 - rest)) !== 0) {
+        const index = rank + <u32>popcnt(present & ~rest & (rest - 1))
+        while (index >= runStart + runLength) {
+          runStart += runLength
+          if (!nextRun(runEnd, end, width, total - runStart)) return false
+        }
+        code = runPacked ? packedValue(runData, index - runStart, width) : repeatedValue(runData, width)
+        if (code >= entries) return false
+        code++
+      }
+      store<u32>(out, code)
+      out += 4
+    }
+    rank += <u32>popcnt(present)
+  }
+  return true
+}
+
+/** Decodes repetition or definition levels, a byte each. */
+export function decodeLevels(at: usize, end: usize, width: u32, count: u32, highest: u32, out: usize): bool {
+  const start = out
+  const keep = lowBits(width)
+  for (let left = count; left > 0; left -= runLength) {
+    if (!nextRun(at, end, width, left)) return false
+    const length = runLength
+    if (runPacked) {
+      for (let i: u32 = 0, data = runData; i < length; i += 8, data += width) {
+        // Eight values are spread to eight bytes by halving three times.
+        let word = load<u64>(data)
+        word = (word & lowBits(4 * width)) | ((word >> (4 * width)) << 32)
+        const pairs = lowBits(2 * width) * 0x0000000100000001
+        word = (word & pairs) | (((word >> (2 * width)) & pairs) << 16)
+        const singles = keep * 0x0001000100010001
+        store<u64>(out + i, (word & singles) | (((word >> width) & singles) << 8))
+      }
+    } else {
+      const level = v128.load8_splat(runData)
+      for (let i: u32 = 0; i < length; i += 16) v128.store(out + i, level)
+    }
+    out += length
+    at = runEnd
+  }
+  v128.store(out, i8x16.splat(0))
+  let top = i8x16.splat(0)
+  for (let i: u32 = 0; i < count; i += 16) top = i8x16.max_u(top, v128.load(start + i))
+  return !v128.any_true(i8x16.gt_u(top, i8x16.splat(<i8>highest)))
+}

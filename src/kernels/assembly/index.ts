@@ -1,0 +1,28 @@
+// The inner loops, in AssemblyScript. They allocate nothing: the caller passes every address.
+// A kernel may read and write up to 128 bytes past the end of a buffer, and the arena leaves that much room.
+
+export { countByGroup, findExtremes, sumFloats, sumIntegers } from './aggregate'
+export { countBits, depositBits, extractBits, findSetBit, intersectBits, setBits, uniteBits } from './bits'
+export { compareValues, lookUpBits } from './compare'
+export {
+  bigEndianIntegers,
+  bitsToIntegers,
+  codesToIndexes,
+  int96Micros,
+  resizeIntegers,
+  scaleIntegers,
+  truncateIntegers,
+} from './convert'
+export { decodeDelta, fillPrefixes, joinStreams, prefixedLength } from './delta'
+export { decodeBitmap, decodeCodes, decodeLevels, pickCodes } from './hybrid'
+export { levelsBetween, listOffsets, maskLevels } from './levels'
+export { unlz4 } from './lz4'
+export { gather, selectValues } from './select'
+export { unsnappy } from './snappy'
+export { arrowViews, copyFixedSpans, copySpans, fixedSpans, lengthSpans, plainSpans, spanOffsets } from './spans'
+export { unzstd } from './zstd/frames'
+
+/** The first address after the kernels' own tables. */
+export function heapBase(): usize {
+  return __heap_base
+}

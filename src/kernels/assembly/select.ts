@@ -1,0 +1,120 @@
+// Turns a page's non-null values into a value per selected row, zero for a null, in one pass.
+import { lowBits, wordAt } from './bits'
+
+// For four rows' validity and mask: the shuffle that spreads the nulls and drops the unselected rows.
+const SPREAD = memory.data(256 * 16, 16)
+for (let entry: u32 = 0; entry < 256; entry++) {
+  let source: u32 = 0
+  let target = SPREAD + entry * 16
+  for (let row: u32 = 0; row < 4; row++) {
+    const present = (entry >> (4 + row)) & 1
+    if ((entry >> row) & 1) {
+      store<u32>(target, present ? source * 0x04040404 + 0x03020100 : 0x80808080)
+      target += 4
+    }
+    source += present
+  }
+}
+
+const SPARSE_WORD: u64 = 12
+
+function moveValue<T>(out: usize, values: usize, present: u64): void {
+  if (sizeof<T>() === 16) v128.store(out, v128.and(v128.load(values), i64x2.splat(0 - present)))
+  else if (sizeof<T>() === 8) store<u64>(out, load<u64>(values) & (0 - present))
+  else if (sizeof<T>() === 4) store<u32>(out, load<u32>(values) & (0 - <u32>present))
+  else store<u8>(out, load<u8>(values) & (0 - <u8>present))
+}
+
+function selectOf<T>(
+  values: usize,
+  valid: usize,
+  validAt: u32,
+  mask: usize,
+  maskAt: u32,
+  count: u32,
+  out: usize,
+): void {
+  const width = sizeof<T>()
+  for (let i: u32 = 0; i < count; i += 64) {
+    let present = wordAt(valid, validAt + i)
+    let selected = wordAt(mask, maskAt + i) & lowBits(count - i)
+    const next = values + <usize>popcnt(present) * width
+    if ((present & selected) === u64.MAX_VALUE) {
+      for (let at: usize = 0; at < 64 * width; at += 32) {
+        v128.store(out + at, v128.load(values + at))
+        v128.store(out + at, v128.load(values + at, 16), 16)
+      }
+      out += 64 * width
+    } else if (popcnt(selected) <= SPARSE_WORD) {
+      for (; selected !== 0; selected &= selected - 1) {
+        const before = <usize>popcnt(present & ~selected & (selected - 1))
+        moveValue<T>(out, values + before * width, (present >> ctz(selected)) & 1)
+        out += width
+      }
+    } else if (width === 4) {
+      for (let step = 0; step < 8; step++) {
+        const rows = <u32>present & 255
+        const kept = <u32>selected & 255
+        v128.store(out, i8x16.swizzle(v128.load(values), v128.load(((rows & 15) << 8) | ((kept & 15) << 4), SPREAD)))
+        const low = i8x16.swizzle(
+          v128.load(values + (popcnt(rows & 15) << 2)),
+          v128.load(((rows & 240) << 4) | (kept & 240), SPREAD),
+        )
+        v128.store(out + (popcnt(kept & 15) << 2), low)
+        values += popcnt(rows) << 2
+        out += popcnt(kept) << 2
+        present >>= 8
+        selected >>= 8
+      }
+    } else {
+      for (; selected !== 0; selected >>= 1) {
+        moveValue<T>(out, values, present & 1)
+        values += <usize>(present & 1) * width
+        out += <usize>(selected & 1) * width
+        present >>= 1
+      }
+    }
+    values = next
+  }
+}
+
+/** `out` must not overlap `values`. */
+export function selectValues(
+  width: u32,
+  values: usize,
+  valid: usize,
+  validAt: u32,
+  mask: usize,
+  maskAt: u32,
+  count: u32,
+  out: usize,
+): void {
+  if (valid === 0 && mask === 0) memory.copy(out, values, count * width)
+  else if (width === 4) selectOf<u32>(values, valid, validAt, mask, maskAt, count, out)
+  else if (width === 8) selectOf<u64>(values, valid, validAt, mask, maskAt, count, out)
+  else if (width === 16) selectOf<v128>(values, valid, validAt, mask, maskAt, count, out)
+  else selectOf<u8>(values, valid, validAt, mask, maskAt, count, out)
+}
+
+function gatherOf<T>(codes: usize, count: u32, entries: usize, out: usize): void {
+  const width = sizeof<T>()
+  const end = codes + (count << 2)
+  for (; codes + 16 <= end; codes += 16) {
+    store<T>(out, load<T>(entries + load<u32>(codes) * width))
+    store<T>(out, load<T>(entries + load<u32>(codes, 4) * width), sizeof<T>())
+    store<T>(out, load<T>(entries + load<u32>(codes, 8) * width), 2 * sizeof<T>())
+    store<T>(out, load<T>(entries + load<u32>(codes, 12) * width), 3 * sizeof<T>())
+    out += 4 * width
+  }
+  for (; codes < end; codes += 4) {
+    store<T>(out, load<T>(entries + load<u32>(codes) * width))
+    out += width
+  }
+}
+
+/** Looks codes up in a dictionary. They were checked when they were decoded. */
+export function gather(width: u32, codes: usize, count: u32, entries: usize, out: usize): void {
+  if (width === 4) gatherOf<u32>(codes, count, entries, out)
+  else if (width === 8) gatherOf<u64>(codes, count, entries, out)
+  else gatherOf<v128>(codes, count, entries, out)
+}

@@ -1,0 +1,161 @@
+// A block's literals section (RFC 8878, sections 3.1.1.3.1 and 4.2).
+import { accuracy, buildStates, peek, readShares, SHARES, streamBits, symbolCount, topBits } from './fse'
+
+export const MAX_BLOCK: u32 = 131072
+const MAX_CODE_BITS: u32 = 11
+
+const BUFFER = memory.data(MAX_BLOCK + 64, 16)
+const WEIGHTS = memory.data(256 + 16)
+const WEIGHT_STATES = memory.data(64 * 8, 8)
+const RANK_STARTS = memory.data(16 * 4, 4)
+/** By the next 11 bits of a stream: the code's length, then its symbol. */
+const CODES = memory.data((2 << MAX_CODE_BITS) + 16, 16)
+let hasCodes = false
+
+/** What `readLiterals` found. */
+export let literals: usize = 0
+export let literalCount: u32 = 0
+
+export function forgetCodes(): void {
+  hasCodes = false
+}
+
+/** Returns how many weights two interleaved states give, or 0. */
+function readCompressedWeights(at: usize, end: usize): u32 {
+  const start = readShares(at, end, 6, 256)
+  if (start === 0) return 0
+  buildStates(SHARES, symbolCount, accuracy, WEIGHT_STATES)
+  let left = streamBits(start, end) - 2 * accuracy
+  if (left < 0) return 0
+  let state = topBits(peek(start, left + 2 * accuracy), accuracy)
+  let other = topBits(peek(start, left + accuracy), accuracy)
+  for (let count: u32 = 0; count < 254; ) {
+    const entry = WEIGHT_STATES + (state << 3)
+    store<u8>(WEIGHTS + count++, load<u8>(entry, 4))
+    const bits = <u32>load<u8>(entry, 2)
+    state = other
+    other = load<u16>(entry) + topBits(peek(start, left), bits)
+    left -= bits
+    if (left < 0) {
+      store<u8>(WEIGHTS + count, load<u8>(WEIGHT_STATES + (state << 3), 4))
+      return count + 1
+    }
+  }
+  return 0
+}
+
+function buildCodes(count: u32): bool {
+  let total: u32 = 0
+  memory.fill(RANK_STARTS, 0, 64)
+  for (let i: u32 = 0; i < count; i++) {
+    const weight = <u32>load<u8>(WEIGHTS + i)
+    if (weight > MAX_CODE_BITS) return false
+    total += (1 << weight) >> 1
+  }
+  // The last weight is whatever fills the tree.
+  const longest: u32 = 32 - clz(total)
+  const missing = (1 << longest) - total
+  if (total === 0 || longest > MAX_CODE_BITS || popcnt(missing) !== 1) return false
+  store<u8>(WEIGHTS + count, ctz(missing) + 1)
+
+  const scale = MAX_CODE_BITS - longest
+  for (let symbol: u32 = 0; symbol <= count; symbol++) {
+    const weight = <u32>load<u8>(WEIGHTS + symbol)
+    const above = RANK_STARTS + ((weight + 1) << 2)
+    store<u32>(above, load<u32>(above) + (((1 << weight) >> 1) << scale))
+  }
+  for (let at = RANK_STARTS + 4; at < RANK_STARTS + 64; at += 4) store<u32>(at, load<u32>(at) + load<u32>(at - 4))
+  for (let symbol: u32 = 0; symbol <= count; symbol++) {
+    const weight = <u32>load<u8>(WEIGHTS + symbol)
+    const first = load<u32>(RANK_STARTS + (weight << 2))
+    const last = first + (((1 << weight) >> 1) << scale)
+    for (let i = first; i < last; i++) store<u16>(CODES + (i << 1), (symbol << 8) | (longest + 1 - weight))
+    store<u32>(RANK_STARTS + (weight << 2), last)
+  }
+  return true
+}
+
+/** Reads a Huffman tree's description, and returns where it ends, or 0. */
+function readCodes(at: usize, end: usize): usize {
+  const header = <u32>load<u8>(at++)
+  let count = header - 127
+  const after = at + (header < 128 ? header : (count + 1) >> 1)
+  if (after > end) return 0
+  if (header < 128) count = readCompressedWeights(at, after)
+  else for (let i: u32 = 0; i < count; i++) store<u8>(WEIGHTS + i, (load<u8>(at + (i >> 1)) >> (i & 1 ? 0 : 4)) & 15)
+  hasCodes = buildCodes(count)
+  return hasCodes ? after : 0
+}
+
+/** Writes the symbol at the top of `word`, and returns the word without it. */
+function emit(word: u64, out: usize): u64 {
+  const entry = <u32>load<u16>((<u32>(word >> (64 - MAX_CODE_BITS))) << 1, CODES)
+  store<u8>(out, entry >> 8)
+  return word << entry
+}
+
+function finishStream(start: usize, left: i32, out: usize, end: usize): bool {
+  for (; out < end && left > 0; out++) left -= <i32>ctz(emit(peek(start, left) | 1, out))
+  return out === end && left === 0
+}
+
+function decodeFourStreams(at: usize, end: usize, count: u32): bool {
+  const a = at + 6
+  const b = a + load<u16>(at)
+  const c = b + load<u16>(at, 2)
+  const d = c + load<u16>(at, 4)
+  const share = (count + 3) >> 2
+  if (d >= end || share * 3 > count) return false
+  let leftA = streamBits(a, b)
+  let leftB = streamBits(b, c)
+  let leftC = streamBits(c, d)
+  let leftD = streamBits(d, end)
+  let out = BUFFER
+  // Five codes fit one load. The lowest bit is set as a mark that shows how far the word was shifted.
+  for (const last = BUFFER + count - 3 * share; out + 5 <= last && (leftA | leftB | leftC | leftD) >= 0; out += 5) {
+    leftA -= emitFive(peek(a, leftA), out)
+    leftB -= emitFive(peek(b, leftB), out + share)
+    leftC -= emitFive(peek(c, leftC), out + 2 * share)
+    leftD -= emitFive(peek(d, leftD), out + 3 * share)
+  }
+  return (
+    finishStream(a, leftA, out, BUFFER + share) &&
+    finishStream(b, leftB, out + share, BUFFER + 2 * share) &&
+    finishStream(c, leftC, out + 2 * share, BUFFER + 3 * share) &&
+    finishStream(d, leftD, out + 3 * share, BUFFER + count)
+  )
+}
+
+function emitFive(word: u64, out: usize): i32 {
+  return <i32>ctz(emit(emit(emit(emit(emit(word | 1, out), out + 1), out + 2), out + 3), out + 4))
+}
+
+/** Returns where the section ends, or 0. */
+export function readLiterals(at: usize, end: usize): usize {
+  const header = load<u64>(at)
+  const kind = <u32>header & 3
+  const format = (<u32>header >> 2) & 3
+  literals = BUFFER
+  if (kind < 2) {
+    const long = (format & 1) !== 0
+    literalCount = long ? (<u32>header >> 4) & (format === 1 ? 0xfff : 0xfffff) : (<u32>header >> 3) & 31
+    at += long ? 2 + (format >> 1) : 1
+    const after = at + (kind === 0 ? literalCount : 1)
+    if (literalCount > MAX_BLOCK || after > end) return 0
+    if (kind === 0) literals = at
+    else memory.fill(BUFFER, load<u8>(at), literalCount)
+    return after
+  }
+  const width = format < 2 ? 10 : 6 + 4 * format
+  literalCount = <u32>(header >> 4) & ((1 << width) - 1)
+  at += (4 + 2 * width) >> 3
+  const after = at + (<u32>(header >> (4 + width)) & ((1 << width) - 1))
+  if (literalCount > MAX_BLOCK || after > end) return 0
+  if (kind === 2) at = readCodes(at, after)
+  if (at === 0 || !hasCodes) return 0
+  const whole =
+    format === 0
+      ? finishStream(at, streamBits(at, after), BUFFER, BUFFER + literalCount)
+      : decodeFourStreams(at, after, literalCount)
+  return whole ? after : 0
+}

@@ -1,0 +1,125 @@
+/** Hash tables over typed arrays, filled and probed many keys at a time. They are plain data, so threads can share them. */
+import { LakescanError } from '../errors.js'
+
+export const ABSENT = -1
+
+/** Open addressing: each slot is a hash and an entry number plus one. */
+interface Slots {
+  slots: Int32Array
+  count: number
+}
+
+/** Keys of `stride` 32-bit words each. */
+export interface WordTable extends Slots {
+  readonly stride: number
+  keys: Int32Array
+}
+
+/** Byte strings. */
+export interface BytesTable extends Slots {
+  offsets: Int32Array
+  bytes: Uint8Array
+}
+
+export function newWordTable(stride: number, expected = 0): WordTable {
+  const slots = new Int32Array(4 * 2 ** Math.ceil(Math.log2(Math.max(expected, 8))))
+  return { stride, count: 0, slots, keys: new Int32Array(expected * stride) }
+}
+
+export function newBytesTable(): BytesTable {
+  return { count: 0, slots: new Int32Array(32), offsets: new Int32Array(8), bytes: new Uint8Array(64) }
+}
+
+function mix(hash: number, word: number): number {
+  const mixed = Math.imul(hash ^ word, 0x9e3779b1)
+  return Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b) ^ (mixed >>> 13)
+}
+
+export function grown<T extends Int32Array | Uint8Array | Float64Array>(array: T, length: number): T {
+  if (length <= array.length) return array
+  const larger = new (array.constructor as new (length: number) => T)(Math.max(length, array.length * 2))
+  larger.set(array)
+  return larger
+}
+
+/** Takes a free slot for the next entry, and keeps the table at most half full. */
+function occupy(table: Slots, slot: number, hash: number): void {
+  const { slots } = table
+  slots[slot] = hash
+  slots[slot + 1] = ++table.count
+  if (table.count * 4 <= slots.length) return
+  const larger = new Int32Array(slots.length * 2)
+  const mask = larger.length - 2
+  for (let from = 0; from < slots.length; from += 2) {
+    if (slots[from + 1] === 0) continue
+    let to = (slots[from] << 1) & mask
+    while (larger[to + 1] !== 0) to = (to + 2) & mask
+    larger[to] = slots[from]
+    larger[to + 1] = slots[from + 1]
+  }
+  table.slots = larger
+}
+
+export function hashWords(words: Int32Array, stride: number, count: number, out: Int32Array): void {
+  for (let row = 0, at = 0; row < count; row++) {
+    let hash = 0
+    for (const end = at + stride; at < end; at++) hash = mix(hash, words[at])
+    out[row] = hash
+  }
+}
+
+/** The entry of the key at `words[at]`. A new key is added, or gives `ABSENT`. */
+export function wordEntry(table: WordTable, words: Int32Array, at: number, hash: number, adds: boolean): number {
+  const { slots, keys, stride } = table
+  const mask = slots.length - 2
+  let slot = (hash << 1) & mask
+  for (; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
+    if (slots[slot] !== hash) continue
+    const entry = slots[slot + 1] - 1
+    let same = 0
+    while (same < stride && keys[entry * stride + same] === words[at + same]) same++
+    if (same === stride) return entry
+  }
+  if (!adds) return ABSENT
+  const entry = table.count
+  table.keys = grown(keys, (entry + 1) * stride)
+  for (let i = 0; i < stride; i++) table.keys[entry * stride + i] = words[at + i]
+  occupy(table, slot, hash)
+  return entry
+}
+
+/** The entry of the string at `source[start]`. A new string is added, or gives `ABSENT`. */
+export function bytesEntry(
+  table: BytesTable,
+  source: Uint8Array,
+  view: DataView,
+  start: number,
+  length: number,
+  adds: boolean,
+): number {
+  let hash = length
+  let at = start
+  for (; at + 4 <= start + length; at += 4) hash = mix(hash, view.getInt32(at, true))
+  for (; at < start + length; at++) hash = mix(hash, source[at])
+
+  const { slots, offsets, bytes } = table
+  const mask = slots.length - 2
+  let slot = (hash << 1) & mask
+  for (; slots[slot + 1] !== 0; slot = (slot + 2) & mask) {
+    const entry = slots[slot + 1] - 1
+    if (slots[slot] !== hash || offsets[entry + 1] - offsets[entry] !== length) continue
+    let same = 0
+    for (const first = offsets[entry]; same < length && bytes[first + same] === source[start + same]; ) same++
+    if (same === length) return entry
+  }
+  if (!adds) return ABSENT
+  const entry = table.count
+  const end = offsets[entry] + length
+  if (end >= 2 ** 31) throw new LakescanError('limit-exceeded', 'the distinct keys take over 2 GB. Narrow the scan.')
+  table.offsets = grown(offsets, entry + 2)
+  table.bytes = grown(bytes, end)
+  table.offsets[entry + 1] = end
+  for (let i = 0, to = offsets[entry]; i < length; i++) table.bytes[to + i] = source[start + i]
+  occupy(table, slot, hash)
+  return entry
+}
