@@ -1,0 +1,244 @@
+/** Settles, once a file, where each of the table's fields comes from. The result is plain data. */
+import { LakescanError } from '../errors.js'
+import type { ColumnMatching, MappedField, ScanTask } from '../plan/task.js'
+import {
+  BINARY,
+  type Field,
+  isPrimitive,
+  type Literal,
+  onlyPath,
+  pathTo,
+  type Type,
+  typeName,
+} from '../schema/types.js'
+import type { Footer } from './footer.js'
+import { Physical } from './format.js'
+import { canPromote, type Promotion } from './promotion.js'
+import { type FileField, type Leaf, type Levels, leavesOf } from './schema.js'
+
+export interface LeafPlan {
+  readonly kind: 'leaf'
+  readonly leaf: Leaf
+  readonly promotion: Promotion
+}
+
+export interface NestedPlan {
+  readonly kind: 'struct' | 'list' | 'map'
+  readonly levels: Levels
+  readonly children: readonly ColumnPlan[]
+  /** A leaf that is read only for its levels, where none of the children is in the file. */
+  readonly spare?: LeafPlan
+}
+
+export type ColumnPlan =
+  | LeafPlan
+  | NestedPlan
+  | { readonly kind: 'constant'; readonly type: Type; readonly literal: Literal }
+  /** `stored` is the file's own struct, of type `shredded`. */
+  | { readonly kind: 'variant'; readonly shredded: Type; readonly stored: ColumnPlan }
+  /** `first + step * position` for rows that store no value. */
+  | { readonly kind: 'counter'; readonly first: bigint; readonly step: 0 | 1; readonly stored?: LeafPlan }
+
+/** A field that a filter, a key or an aggregate reads: `depth` structs down from the top of `plan`. */
+export interface OperandPlan {
+  readonly type: Type
+  readonly plan: ColumnPlan
+  readonly depth: number
+}
+
+const MOST_DECIMAL_DIGITS = 38
+
+/** A name mapping's entries for one struct, where the file has no ids. */
+type Mapping = readonly MappedField[] | undefined
+
+export class FileBinder {
+  readonly #task: ScanTask
+  readonly #footer: Footer
+  readonly #fields: readonly Field[]
+  readonly #matching: ColumnMatching
+  readonly #mapping: Mapping
+
+  /** `fields` is the whole schema, of which the bound fields may be cut-down copies. */
+  constructor(task: ScanTask, footer: Footer, fields: readonly Field[], matching: ColumnMatching) {
+    this.#task = task
+    this.#footer = footer
+    this.#fields = fields
+    this.#matching = matching
+    if (matching.by === 'name' || footer.fields.length === 0 || footer.fields.some(hasId)) return
+    if (matching.by === 'id') {
+      const message = `${task.location} has no field ids, but the table maps its columns by id. Rewrite the file with them.`
+      throw new LakescanError('corrupt', message)
+    }
+    this.#mapping = matching.nameMapping ?? footer.fields.map(({ name }, index) => ({ id: index + 1, names: [name] }))
+  }
+
+  bind(field: Field): ColumnPlan {
+    const { type, metadata } = field
+    const { location, recordedPath = location, firstRowId, lastUpdated } = this.#task
+    if (metadata === 'file') return { kind: 'constant', type, literal: recordedPath }
+    if (metadata === 'position') return { kind: 'counter', first: 0n, step: 1 }
+    const plan = this.#bindAmong(field, this.#footer.fields, this.#mapping)
+    const first = metadata === 'row-id' ? firstRowId : metadata === 'last-updated' ? lastUpdated : undefined
+    if (first === undefined) return plan
+    const stored = plan.kind === 'leaf' ? plan : undefined
+    return { kind: 'counter', first: BigInt(first), step: metadata === 'row-id' ? 1 : 0, stored }
+  }
+
+  bindOperand(id: number): OperandPlan {
+    const path = pathTo(this.#fields, id)
+    if (!path)
+      throw new LakescanError('corrupt', `${this.#task.location} needs field ${id}, which the table's schema lacks.`)
+    const { type } = path[path.length - 1]
+    return { type, plan: this.bind(onlyPath(path)), depth: path.length - 1 }
+  }
+
+  #bindAmong(field: Field, candidates: readonly FileField[], mapping: Mapping): ColumnPlan {
+    const constant = this.#task.constants?.[field.id]
+    if (constant !== undefined) return { kind: 'constant', type: field.type, literal: constant }
+    const stored = this.#match(field, candidates, mapping)
+    if (stored) return this.#bindTo(field.type, stored, entryFor(mapping, stored.name)?.fields ?? (mapping && []))
+    const whole = pathTo(this.#fields, field.id)?.at(-1) ?? field
+    return {
+      kind: 'constant',
+      type: field.type,
+      literal: cutLiteral(field.initialDefault ?? null, whole.type, field.type),
+    }
+  }
+
+  #match(field: Field, candidates: readonly FileField[], mapping: Mapping): FileField | undefined {
+    if (this.#matching.by !== 'name' && field.id >= 0) {
+      return candidates.find(({ id, name }) => (mapping ? entryFor(mapping, name)?.id : id) === field.id)
+    }
+    const parent = pathTo(this.#fields, field.id)?.at(-2)?.type
+    return byName(
+      candidates,
+      field.physicalName ?? field.name,
+      parent?.kind === 'struct' ? parent.fields : this.#fields,
+    )
+  }
+
+  #bindTo(type: Type, stored: FileField, mapping: Mapping): ColumnPlan {
+    const { shape, children, leaf } = stored
+    if (type.kind === 'unknown' || leaf?.type.kind === 'unknown') return { kind: 'constant', type, literal: null }
+    if (leaf && isPrimitive(type) && canPromote(leaf.type, type)) return this.#leafPlan(leaf, type)
+    const part = (field: Field, index: number, name: string): ColumnPlan =>
+      this.#bindTo(field.type, children[index], entryFor(mapping, name)?.fields ?? (mapping && []))
+    const isGroup = shape === 'struct' || shape === 'variant'
+    if (type.kind === 'variant' && isGroup) return { kind: 'variant', ...this.#asStored(stored) }
+    if (type.kind === 'struct' && isGroup) {
+      return this.#nested(
+        'struct',
+        stored,
+        type.fields.map((field) => this.#bindAmong(field, children, mapping)),
+      )
+    }
+    if (type.kind === 'list' && shape === 'list')
+      return this.#nested('list', stored, [part(type.element, 0, 'element')])
+    if (type.kind === 'map' && shape === 'map') {
+      return this.#nested('map', stored, [part(type.key, 0, 'key'), part(type.value, 1, 'value')])
+    }
+    throw new LakescanError(
+      'corrupt',
+      `${this.#task.location}: column "${leaf?.path ?? stored.name}" is stored as ${leaf ? typeName(leaf.type) : shape}, ` +
+        `which cannot be read as ${typeName(type)}. Leave the column out, or rewrite the file in the table's type.`,
+    )
+  }
+
+  #nested(kind: NestedPlan['kind'], stored: FileField, children: ColumnPlan[]): NestedPlan {
+    const { definition, slot, repetition, repeatedAt } = stored
+    const levels = { definition, slot, repetition, repeatedAt }
+    const plan = { kind, levels, children }
+    if (!needsLevels(plan) || leafPlansOf(plan).length > 0) return plan
+    const [leaf] = leavesOf(stored)
+    if (!leaf) throw new LakescanError('corrupt', `${this.#task.location}: the group "${stored.name}" has no columns.`)
+    return { ...plan, spare: { kind: 'leaf', leaf, promotion: { from: leaf.type, to: leaf.type } } }
+  }
+
+  /** Reads a field in the file's own type. */
+  #asStored(field: FileField): { shredded: Type; stored: ColumnPlan } {
+    const { leaf, shape, children } = field
+    if (leaf) {
+      const type = leaf.type.kind === 'unknown' ? BINARY : leaf.type
+      return { shredded: type, stored: this.#bindTo(type, field, undefined) }
+    }
+    const parts = children.map((child) => this.#asStored(child))
+    const fields = children.map(({ name, nullable }, i): Field => ({ id: -1, name, nullable, type: parts[i].shredded }))
+    const kind = shape === 'list' ? 'list' : 'struct'
+    if (shape === 'map') throw new LakescanError('corrupt', `${this.#task.location}: a variant is shredded into a map.`)
+    return {
+      shredded: kind === 'list' ? { kind, element: fields[0] } : { kind, fields },
+      stored: this.#nested(
+        kind,
+        field,
+        parts.map((part) => part.stored),
+      ),
+    }
+  }
+
+  #leafPlan(leaf: Leaf, to: Promotion['to']): LeafPlan {
+    const from = leaf.type
+    if (to.kind === 'decimal' && to.precision > MOST_DECIMAL_DIGITS) {
+      const message = `${this.#task.location}: column "${leaf.path}" is ${typeName(to)}, and lakescan reads up to 38 digits.`
+      throw new LakescanError('unsupported', `${message} Leave the column out.`)
+    }
+    // Iceberg's readers, Spark among them, take days and microseconds as they are stored.
+    const { hybridDates, hybridInt96, timeZone } = this.#footer.calendars
+    const isInstant = from.kind === 'timestamp' && from.utc && from.unit !== 'ns'
+    const isHybrid = leaf.physical === Physical.Int96 ? hybridInt96 : hybridDates && (from.kind === 'date' || isInstant)
+    const hybridZone = isHybrid && this.#matching.by !== 'iceberg-id' ? timeZone : undefined
+    return { kind: 'leaf', leaf, promotion: { from, to, hybridZone } }
+  }
+}
+
+function hasId(field: FileField): boolean {
+  return field.id !== undefined || field.children.some(hasId)
+}
+
+function entryFor(mapping: Mapping, name: string): MappedField | undefined {
+  return mapping?.find(({ names }) => names.includes(name))
+}
+
+/** The exact name wins. Another letter case counts if just one candidate has it, and is no sibling's exact name. */
+function byName(candidates: readonly FileField[], name: string, siblings: readonly Field[]): FileField | undefined {
+  const exact = candidates.find((candidate) => candidate.name === name)
+  if (exact) return exact
+  const lower = name.toLowerCase()
+  const alike = candidates.filter((candidate) => candidate.name.toLowerCase() === lower)
+  const isTaken = siblings.some((sibling) => (sibling.physicalName ?? sibling.name) === alike[0]?.name)
+  return alike.length === 1 && !isTaken ? alike[0] : undefined
+}
+
+/** A struct's default lists its fields by position, so it must be cut down as the struct was. */
+function cutLiteral(literal: Literal, whole: Type, cut: Type): Literal {
+  if (!Array.isArray(literal) || whole.kind !== 'struct' || cut.kind !== 'struct') return literal
+  return cut.fields.map((field) => {
+    const index = whole.fields.findIndex(({ id }) => id === field.id)
+    return cutLiteral(literal[index] ?? null, whole.fields[index].type, field.type)
+  })
+}
+
+/** False for a struct that is never null, whose shape needs no leaf. */
+export function needsLevels({ kind, levels }: NestedPlan): boolean {
+  return kind !== 'struct' || levels.definition > levels.slot
+}
+
+export function leafPlansOf(plan: ColumnPlan): LeafPlan[] {
+  switch (plan.kind) {
+    case 'leaf':
+      return [plan]
+    case 'constant':
+      return []
+    case 'variant':
+    case 'counter':
+      return plan.stored ? leafPlansOf(plan.stored) : []
+    default:
+      return plan.spare ? [plan.spare] : plan.children.flatMap(leafPlansOf)
+  }
+}
+
+/** The leaf whose values and nulls are the operand's own, if there is one. */
+export function directLeaf({ plan, depth }: OperandPlan): LeafPlan | undefined {
+  let inner: ColumnPlan | undefined = plan
+  for (let left = depth; left > 0; left--) inner = inner?.kind === 'struct' ? inner.children[0] : undefined
+  return inner?.kind === 'leaf' ? inner : undefined
+}

@@ -1,0 +1,105 @@
+/** Builds a column from its plan: leaves from their sources, and the structs, lists and maps around them. */
+import { bytesOf, viewAs } from '../columns/buffers.js'
+import { constantColumn } from '../columns/build.js'
+import { type Column, isValid, type StringLayout } from '../columns/column.js'
+import type { ColumnMaker } from '../columns/lanes.js'
+import { toLayout } from '../columns/layout.js'
+import { unshredVariant } from '../columns/unshred.js'
+import type { Arena } from '../kernels/arena.js'
+import { type Lane, type Selection, selectedRows } from '../kernels/lane.js'
+import { type ColumnPlan, type LeafPlan, leafPlansOf, type NestedPlan, needsLevels } from './binding.js'
+import { damaged, inFile } from './damage.js'
+import type { LeafSource } from './shape.js'
+
+/** One row group, as its column readers see it. */
+export interface RowGroupSource {
+  readonly location: string
+  readonly arena: Arena
+  readonly maker: ColumnMaker
+  /** The position in the file of the row group's first row. */
+  readonly firstRow: number
+  openLeaf(plan: LeafPlan, keepsLevels: boolean): LeafSource
+}
+
+export type ColumnReader = (selection: Selection) => Column
+
+/** `length` is the number of slots that the parent has for the column. */
+type PartReader = (selection: Selection, length: number) => Column
+
+/** Reads a leaf, and names the file and the column in any failure. */
+export function readLeaf({ location }: RowGroupSource, plan: LeafPlan, source: LeafSource, selection: Selection): Lane {
+  try {
+    return source.read(selection)
+  } catch (error) {
+    throw inFile(location, error, `column "${plan.leaf.path}"`)
+  }
+}
+
+export function columnReader(group: RowGroupSource, plan: ColumnPlan, layout?: StringLayout): ColumnReader {
+  const guides = new Set<LeafPlan>()
+  const leaves = new Map<LeafPlan, { source: LeafSource; selection?: Selection; lane?: Lane }>()
+
+  function load(leaf: LeafPlan, selection: Selection): { source: LeafSource; lane: Lane } {
+    const state = leaves.get(leaf) ?? { source: group.openLeaf(leaf, guides.has(leaf)) }
+    leaves.set(leaf, state)
+    if (state.selection !== selection || !state.lane) state.lane = readLeaf(group, leaf, state.source, selection)
+    state.selection = selection
+    return { source: state.source, lane: state.lane }
+  }
+
+  function nestedReader(nested: NestedPlan): PartReader {
+    const { kind, levels } = nested
+    const guide = needsLevels(nested) ? leafPlansOf(nested)[0] : undefined
+    if (guide) guides.add(guide)
+    const readers = nested.children.map(partReader)
+    return (selection, length) => {
+      const shape = guide ? load(guide, selection).source.shape(levels, kind !== 'struct') : { length, nullCount: 0 }
+      const slots = checked(shape, length).offsets?.[length] ?? length
+      return { ...shape, children: readers.map((read) => read(selection, slots)) }
+    }
+  }
+
+  function partReader(part: ColumnPlan): PartReader {
+    switch (part.kind) {
+      case 'leaf':
+        return (selection, length) => group.maker.toColumn(checked(load(part, selection).lane, length), layout)
+      case 'constant':
+        return (_, length) => constantColumn(part.type, part.literal, length)
+      case 'variant': {
+        const read = partReader(part.stored)
+        return (selection, length) => unshredVariant(part.shredded, read(selection, length))
+      }
+      case 'counter': {
+        const read = part.stored && partReader(part.stored)
+        return (selection, length) => counterColumn(group, part, selection, read?.(selection, length))
+      }
+      default:
+        return nestedReader(part)
+    }
+  }
+
+  const read = partReader(plan)
+  return (selection) => {
+    const column = read(selection, selection.selected)
+    return layout ? toLayout(column, layout) : column
+  }
+}
+
+function checked<T extends Pick<Column, 'length' | 'offsets'>>(part: T, length: number): T {
+  if (part.length !== length) throw damaged('the leaves of a nested column disagree about its shape')
+  return part
+}
+
+function counterColumn(
+  { arena, firstRow }: RowGroupSource,
+  { first, step }: { first: bigint; step: number },
+  selection: Selection,
+  stored: Column | undefined,
+): Column {
+  const values = stored ? viewAs(BigInt64Array, stored.values) : new BigInt64Array(selection.selected)
+  const base = first + BigInt(step * (firstRow + selection.start))
+  selectedRows(arena, { ...selection, start: 0 }).forEach((row, at) => {
+    if (!stored || !isValid(stored, at)) values[at] = base + BigInt(step * row)
+  })
+  return { length: values.length, nullCount: 0, values: bytesOf(values) }
+}

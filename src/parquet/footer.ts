@@ -1,0 +1,113 @@
+import { dataViewOf } from '../columns/buffers.js'
+import { LakescanError } from '../errors.js'
+import type { FileRef, Io } from '../io/io.js'
+import { checkLimit } from '../limits.js'
+import { decodeUtf8 } from '../schema/scalar.js'
+import { type Calendars, calendarsOf } from './calendar.js'
+import { damaged, inFile } from './damage.js'
+import { type ColumnChunk, FILE_META_DATA, type FileMetaData } from './format.js'
+import { type FileField, parseSchema } from './schema.js'
+import { ThriftReader } from './thrift.js'
+
+/** A local read costs by the byte and a remote one by the request, so their guesses differ. */
+const LOCAL_TAIL_BYTES = 8 * 1024
+const REMOTE_TAIL_BYTES = 128 * 1024
+const SMALL_REMOTE_FILE_BYTES = 1024 * 1024
+/** The footer's length and the magic. */
+const TRAILER_BYTES = 8
+/** Parsed metadata takes about this many times the room of its bytes. */
+const PARSED_GROWTH = 12
+
+export interface RowGroup {
+  /** The position of its first row in the file. */
+  readonly firstRow: number
+  readonly rowCount: number
+  readonly columns: readonly ColumnChunk[]
+}
+
+export interface Footer {
+  readonly fields: readonly FileField[]
+  readonly rowGroups: readonly RowGroup[]
+  /** The sum over the row groups, since some writers leave the footer's own count at 0. */
+  readonly rowCount: number
+  /** The file's true size. */
+  readonly size: number
+  /** Where the footer starts. */
+  readonly start: number
+  readonly createdBy: string
+  readonly columnOrders: FileMetaData['columnOrders']
+  readonly calendars: Calendars
+}
+
+/** Bytes of a file, from `start` on. */
+export interface Segment {
+  readonly start: number
+  readonly bytes: Uint8Array
+}
+
+export async function loadFooter(io: Io, file: FileRef): Promise<Footer> {
+  return (await loadFooterAndTail(io, file)).footer
+}
+
+/** The tail is what the read brought along: all of a small file, and often the page indexes of a large one. */
+export async function loadFooterAndTail(io: Io, file: FileRef): Promise<{ footer: Footer; tail?: Segment }> {
+  let tail: Segment | undefined
+  const footer = await io.cached(file, 'footer', async () => {
+    const { size: recorded = Number.POSITIVE_INFINITY, location } = file
+    const remoteGuess = recorded <= SMALL_REMOTE_FILE_BYTES ? SMALL_REMOTE_FILE_BYTES : REMOTE_TAIL_BYTES
+    let { bytes, size } = await io.readTail(file, io.localPath(location) ? LOCAL_TAIL_BYTES : remoteGuess)
+    const length = footerLength(location, bytes, size) + TRAILER_BYTES
+    if (length > bytes.length) ({ bytes, size } = await io.readTail({ ...file, size }, length))
+    tail = { start: size - bytes.length, bytes }
+    return { value: parseFooter(location, tail), bytes: length * PARSED_GROWTH }
+  })
+  return { footer, tail }
+}
+
+function footerLength(location: string, tail: Uint8Array, size: number): number {
+  const magic = decodeUtf8(tail.subarray(-4))
+  if (magic === 'PARE') throw encrypted(location)
+  if (magic !== 'PAR1' || size < 12) {
+    const message = `${location} does not end as a Parquet file does. It is cut short, or is not Parquet.`
+    throw new LakescanError('corrupt', message)
+  }
+  const length = dataViewOf(tail).getUint32(tail.length - TRAILER_BYTES, true)
+  if (length > size - 12) throw inFile(location, damaged(`its footer counts ${length} bytes, more than the file has`))
+  checkLimit('footerBytes', length, `${location}: the size of the footer`)
+  return length
+}
+
+export function encrypted(location: string): LakescanError {
+  const message = `${location} uses Parquet encryption, which lakescan cannot read. Rewrite it without encryption.`
+  return new LakescanError('unsupported', message)
+}
+
+/** `tail` must reach from the footer, or before it, to the end of the file. */
+export function parseFooter(location: string, tail: Segment): Footer {
+  const size = tail.start + tail.bytes.length
+  const length = footerLength(location, tail.bytes, size)
+  try {
+    // Statistics are views, and must not keep the whole tail alive.
+    const bytes = new Uint8Array(tail.bytes.subarray(-length - TRAILER_BYTES, -TRAILER_BYTES))
+    const meta = new ThriftReader(bytes).read(FILE_META_DATA)
+    const { fields, leafCount } = parseSchema(meta.schema)
+    let rowCount = 0
+    const rowGroups = meta.rowGroups.map((group): RowGroup => {
+      const firstRow = rowCount
+      rowCount += group.rowCount
+      if (group.rowCount < 0 || !Number.isSafeInteger(rowCount)) throw damaged(`a row group has ${group.rowCount} rows`)
+      if (group.rowCount > 0 && group.columns.length !== leafCount) {
+        throw damaged(`a row group has ${group.columns.length} columns where the schema has ${leafCount}`)
+      }
+      if (group.columns.some(({ meta }) => meta && meta.valueCount < group.rowCount)) {
+        throw damaged('a row group counts more rows than its columns have')
+      }
+      return { firstRow, rowCount: group.rowCount, columns: group.columns }
+    })
+    const { createdBy = '', columnOrders, keyValues = [] } = meta
+    const start = size - length - TRAILER_BYTES
+    return { fields, rowGroups, rowCount, size, start, createdBy, columnOrders, calendars: calendarsOf(keyValues) }
+  } catch (error) {
+    throw inFile(location, error, 'footer')
+  }
+}

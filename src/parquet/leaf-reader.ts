@@ -1,0 +1,246 @@
+/**
+ * Reads one leaf column of a row group, a window of rows at a time, always forward.
+ * A page with no wanted row is not decompressed, and a row that is not wanted is not built.
+ */
+import { Scratch } from '../kernels/arena.js'
+import { type Lane, type Selection, widthOf } from '../kernels/lane.js'
+import type { Chunk } from './chunk.js'
+import { damaged } from './damage.js'
+import { type Bits, LaneBuilder } from './lane-builder.js'
+import { badCodes, type DataPage, PageDecoder } from './page-decoder.js'
+import { ChunkPages, type ReadContext, type StoredPage } from './pages.js'
+import type { Promotion } from './promotion.js'
+import type { Leaf, Levels } from './schema.js'
+import { type LeafSource, type Shape, Shaper } from './shape.js'
+
+/** With fewer than one row in this many wanted, codes are picked out one by one instead of unpacked. */
+const SPARSE_RATIO = 24
+
+export class LeafReader implements LeafSource {
+  readonly #context: ReadContext
+  readonly #leaf: Leaf
+  readonly #width: number
+  readonly #keepsLevels: boolean
+  readonly #pages: ChunkPages
+  readonly #decoder: PageDecoder
+  readonly #lane: LaneBuilder
+  readonly #definitions: Scratch
+  readonly #repetitions: Scratch
+  readonly #rowStarts: Scratch
+  readonly #levelMask: Scratch
+  readonly #slotMask: Scratch
+  #shaper?: Shaper
+  #levelCount = 0
+  #page?: DataPage
+  /** The next level of the page, and how many values come before it. */
+  #position = 0
+  #rank = 0
+  /** The row that the next level starts, or that follows the row it continues. */
+  #row = 0
+  /** Where the current page's rows end, if that is known. */
+  #pageEndRow = 0
+
+  /** A reader that keeps levels can tell the shape of the structs and lists around its leaf. */
+  constructor(context: ReadContext, chunk: Chunk, leaf: Leaf, promotion: Promotion, keepsLevels: boolean) {
+    const { arena } = context
+    this.#context = context
+    this.#leaf = leaf
+    this.#width = widthOf(promotion.to)
+    this.#keepsLevels = keepsLevels
+    this.#pages = new ChunkPages(context, chunk)
+    this.#decoder = new PageDecoder(
+      context,
+      this.#pages,
+      chunk.codec,
+      leaf,
+      promotion,
+      keepsLevels || leaf.repetition > 0,
+    )
+    this.#lane = new LaneBuilder(arena, promotion.to)
+    this.#definitions = new Scratch(arena)
+    this.#repetitions = new Scratch(arena)
+    this.#rowStarts = new Scratch(arena)
+    this.#levelMask = new Scratch(arena)
+    this.#slotMask = new Scratch(arena)
+  }
+
+  shape(field: Levels, isList: boolean): Shape {
+    this.#shaper ??= new Shaper(this.#context.arena)
+    const levels = {
+      count: this.#levelCount,
+      definitions: this.#definitions.address,
+      repetitions: this.#repetitions.address,
+    }
+    return this.#shaper.shape(levels, field, isList)
+  }
+
+  passOver(row: number, rowCount: number): void {
+    this.#pages.passOver(row, rowCount)
+  }
+
+  dictionary(): Lane {
+    return this.#decoder.dictionary()
+  }
+
+  read(selection: Selection): Lane {
+    const { kernels } = this.#context.arena
+    const { count, mask } = selection
+    this.#decoder.releasePages()
+    this.#lane.reset()
+    this.#levelCount = 0
+    for (let row = kernels.findSetBit(mask, 0, count, 0); row < count; ) {
+      row = this.#leaf.repetition > 0 ? this.#readRepeated(selection, row) : this.#readFlat(selection, row)
+      row += kernels.findSetBit(mask, row, count - row, 0)
+    }
+    return this.#lane.finish()
+  }
+
+  /** Reads from row `from` of the window to the end of its page, and returns where it stopped. */
+  #readFlat({ start, count, mask }: Selection, from: number): number {
+    const row = start + from
+    let page = this.#page
+    if (!page || row >= this.#pageEndRow) {
+      const located = this.#pages.jumpTo(row)
+      this.#row = located?.firstRow ?? this.#pageEndRow
+      let stored = this.#nextPage()
+      while (this.#row + stored.valueCount <= row && !located) {
+        if (this.#row >= this.#context.firstRow) this.#context.metrics.pages.skipped++
+        this.#row += stored.valueCount
+        stored = this.#nextPage()
+      }
+      this.#pageEndRow = this.#row + stored.valueCount
+      const isLast = located?.endRow === Number.POSITIVE_INFINITY
+      if (located && (isLast ? row >= this.#pageEndRow : located.endRow !== this.#pageEndRow)) {
+        throw damaged('a page does not have the rows that its index gives it')
+      }
+      page = this.#open(stored)
+    }
+    this.#advance(page, row - this.#row)
+    const length = Math.min(count - from, this.#pageEndRow - row)
+    const wanted = { address: mask, at: from }
+    if (this.#keepsLevels) this.#appendLevels(page, wanted, length)
+    this.#appendValues(page, wanted, length)
+    this.#row = row + length
+    return from + length
+  }
+
+  /** Reads from row `from` of the window to the end of its page, or of the window if there is no offset index. */
+  #readRepeated(selection: Selection, from: number): number {
+    const row = selection.start + from
+    if (row >= this.#pageEndRow) {
+      const located = this.#pages.jumpTo(row)
+      this.#pageEndRow = located?.endRow ?? Number.POSITIVE_INFINITY
+      this.#row = located?.firstRow ?? 0
+      this.#page = undefined
+    }
+    const until = Math.min(selection.start + selection.count, this.#pageEndRow)
+    this.#walkLevels(row, undefined)
+    this.#walkLevels(until, selection)
+    return until - selection.start
+  }
+
+  /** Passes the levels of the rows before `until`, keeping those that `selection` wants. */
+  #walkLevels(until: number, selection: Selection | undefined): void {
+    const { kernels } = this.#context.arena
+    for (let page = this.#page; ; ) {
+      if (!page || this.#position === page.levelCount) {
+        // Without an index, the last row may go on in the next page.
+        if (this.#row === this.#pageEndRow) break
+        const stored = this.#pages.nextDataPage()
+        if (!stored) break
+        page = this.#open(stored)
+        kernels.levelsBetween(page.repetitions, page.levelCount, 0, 0, this.#rowStarts.reserveBits(page.levelCount))
+      }
+      const rowStarts = this.#rowStarts.address
+      const position = this.#position
+      const length = kernels.findSetBit(
+        rowStarts,
+        position,
+        page.levelCount - position,
+        Math.min(until - this.#row, 2 ** 31),
+      )
+      const started = kernels.countBits(rowStarts, position, length)
+      if (selection) this.#appendRepeated(page, selection, length)
+      else this.#advance(page, length)
+      this.#row += started
+      if (this.#position < page.levelCount) break
+    }
+    if (this.#row !== until) throw damaged('a chunk has fewer rows than its row group')
+  }
+
+  #appendRepeated(page: DataPage, { start, mask }: Selection, length: number): void {
+    const { kernels } = this.#context.arena
+    const levelMask = mask === 0 ? 0 : this.#levelMask.reserveBits(length)
+    const slotMask = this.#slotMask.reserveBits(length)
+    if (mask !== 0)
+      kernels.maskLevels(this.#rowStarts.address, this.#position, length, mask, this.#row - 1 - start, levelMask)
+    kernels.levelsBetween(page.definitions + this.#position, length, this.#leaf.slot, this.#leaf.definition, slotMask)
+    kernels.intersectBits(slotMask, 0, levelMask, 0, false, length, slotMask)
+    if (this.#keepsLevels) this.#appendLevels(page, { address: levelMask, at: 0 }, length)
+    this.#appendValues(page, { address: slotMask, at: 0 }, length)
+  }
+
+  #appendLevels(page: DataPage, mask: Bits, length: number): void {
+    const { kernels } = this.#context.arena
+    const kept = this.#levelCount
+    this.#levelCount += kernels.countBits(mask.address, mask.at, length)
+    const append = (levels: number, scratch: Scratch): void => {
+      if (levels === 0) return
+      const out = scratch.reserve(this.#levelCount, kept) + kept
+      kernels.selectValues(1, levels + this.#position, 0, 0, mask.address, mask.at, length, out)
+    }
+    append(page.definitions, this.#definitions)
+    append(page.repetitions, this.#repetitions)
+  }
+
+  #appendValues(page: DataPage, mask: Bits, length: number): void {
+    const { kernels } = this.#context.arena
+    const { present, dictionary, encoded } = page
+    const position = this.#position
+    const rank = this.#rank
+    const selected = kernels.countBits(mask.address, mask.at, length)
+    const wanted = selected === length ? { address: 0, at: 0 } : mask
+    this.#advance(page, length)
+    if (selected === 0) return
+    this.#lane.append({ address: present, at: position }, wanted, length, selected, dictionary, (width, out) => {
+      if (dictionary && page.values === 0 && encoded.count > 0 && selected * SPARSE_RATIO < length) {
+        const isWhole = kernels.pickCodes(
+          encoded.start + 1,
+          encoded.end,
+          this.#decoder.codeWidth(page),
+          dictionary.length - 1,
+          rank,
+          encoded.count,
+          present,
+          position,
+          wanted.address,
+          wanted.at,
+          length,
+          out,
+        )
+        if (!isWhole) throw badCodes()
+      } else {
+        const values = this.#decoder.valuesOf(page) + rank * (dictionary ? 4 : this.#width)
+        kernels.selectValues(width, values, present, position, wanted.address, wanted.at, length, out)
+      }
+    })
+  }
+
+  #advance(page: DataPage, length: number): void {
+    this.#rank += this.#context.arena.kernels.countBits(page.present, this.#position, length)
+    this.#position += length
+  }
+
+  #nextPage(): StoredPage {
+    const stored = this.#pages.nextDataPage()
+    if (!stored) throw damaged('a chunk has fewer rows than its row group')
+    return stored
+  }
+
+  #open(stored: StoredPage): DataPage {
+    this.#page = this.#decoder.decode(stored, this.#lane.length > 0)
+    this.#position = 0
+    this.#rank = 0
+    return this.#page
+  }
+}
