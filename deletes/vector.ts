@@ -1,0 +1,103 @@
+/** Deletion vectors, Delta's and Iceberg's alike. No position is used until every check has passed. */
+import { dataViewOf } from '../src/columns/buffers.js'
+import { LakescanError } from '../src/errors.js'
+import type { Io } from '../src/io/io.js'
+import type { InlineVector, StoredVector } from '../src/plan/task.js'
+import { crc32 } from '../src/util/crc32.js'
+import { decodeZ85 } from '../src/util/z85.js'
+import { readRoaring } from './roaring.js'
+import type { RowSet } from './row-set.js'
+
+export type Vector = StoredVector | InlineVector
+
+const MAGIC = 1681511377
+const LEGACY_MAGIC = 1681511376
+/** The length field and the CRC. */
+const FRAME_BYTES = 8
+const CONTAINER_OVERHEAD_BYTES = 64
+
+function fault(cause: string): LakescanError {
+  return new LakescanError('corrupt', cause)
+}
+
+function vectorError(vector: Vector, dataFile: string, error: unknown): unknown {
+  if (!(error instanceof LakescanError)) return error
+  const subject =
+    vector.kind === 'vector'
+      ? `The deletion vector at offset ${vector.offset} of ${vector.location}, for ${dataFile},`
+      : `The deletion vector in the log, for ${dataFile},`
+  const message =
+    error.code === 'corrupt'
+      ? `${subject} is damaged: ${error.message}. Restore the file, or read an earlier version of the table.`
+      : `${subject} cannot be read: ${error.message}`
+  return new LakescanError(error.code, message, { cause: error })
+}
+
+/** Reads exactly the vector's bytes. The caller must also pass the result to `checkPositions`. */
+export async function loadVector(io: Io, vector: Vector, dataFile: string): Promise<RowSet> {
+  const counters = io.metrics.vectors
+  counters.descriptors++
+  try {
+    const { rows, cardinality } = vector.kind === 'vector' ? await loadStored(io, vector) : decodeInline(vector)
+    if (cardinality !== vector.cardinality) {
+      throw fault(`its cardinality is ${cardinality}, but the table's metadata says ${vector.cardinality}`)
+    }
+    return rows
+  } catch (error) {
+    throw vectorError(vector, dataFile, error)
+  }
+}
+
+export function checkPositions(vector: Vector, rows: RowSet, dataFile: string, rowCount: number): void {
+  if (rows.last < rowCount) return
+  throw vectorError(vector, dataFile, fault(`it deletes position ${rows.last} of a file with ${rowCount} rows`))
+}
+
+type Decoded = ReturnType<typeof readRoaring>
+
+function loadStored(io: Io, { location, offset, size }: StoredVector): Promise<Decoded> {
+  if (!(offset >= 0 && size >= FRAME_BYTES + 4)) throw fault(`its recorded size is ${size} bytes, at offset ${offset}`)
+  return io.cached({ location }, `vector ${offset} ${size}`, async () => {
+    const counters = io.metrics.vectors
+    const began = performance.now()
+    const [frame] = await io.readRanges({ location }, [{ start: offset, end: offset + size }])
+    counters.reads++
+    counters.bytes += frame.length
+    const value = decodeData(unframe(frame, size))
+    counters.milliseconds += performance.now() - began
+    return { value, bytes: size + value.rows.containers.length * CONTAINER_OVERHEAD_BYTES }
+  })
+}
+
+function unframe(frame: Uint8Array, size: number): Uint8Array {
+  if (frame.length < size) throw fault(`its ${size} bytes run past the end of the file`)
+  const view = dataViewOf(frame)
+  const length = view.getUint32(0)
+  if (length !== size - FRAME_BYTES) {
+    throw fault(`its stored length is ${length}, but the table's metadata says ${size - FRAME_BYTES}`)
+  }
+  // A copy, since the frame may be a view of a much larger read.
+  const data = new Uint8Array(frame.subarray(4, -4))
+  magicOf(data)
+  if (crc32(data) !== view.getUint32(size - 4)) throw fault('its CRC-32 does not match its bytes')
+  return data
+}
+
+function decodeInline({ z85, size }: InlineVector): Decoded {
+  const padded = decodeZ85(z85)
+  if (!padded) throw fault('it is not Z85 text')
+  if (size < 4 || padded.length < size || padded.length >= size + 4) {
+    throw fault(`its length is ${padded.length}, but the table's metadata says ${size}`)
+  }
+  return decodeData(padded.subarray(0, size))
+}
+
+function magicOf(data: Uint8Array): number {
+  const magic = dataViewOf(data).getUint32(0, true)
+  if (magic !== MAGIC && magic !== LEGACY_MAGIC) throw fault('it does not start with the magic number')
+  return magic
+}
+
+function decodeData(data: Uint8Array): Decoded {
+  return readRoaring(data.subarray(4), magicOf(data) === LEGACY_MAGIC)
+}
