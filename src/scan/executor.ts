@@ -1,0 +1,146 @@
+/** Cuts one scan's jobs into pieces, and runs each on the calling thread or on a worker. */
+import { setImmediate as nextTurn } from 'node:timers/promises'
+import { intersect, rowsIn } from '../parquet/prune.js'
+import { sizeOf } from './gather.js'
+import type { Job, Piece, StepResult, Work } from './job.js'
+import type { OtherDecoder } from './job-reader.js'
+import { JobRunner } from './job-runner.js'
+import type { Errand } from './pool.js'
+
+/** A smaller scan is over before workers would have paid for themselves. Both count rows times leaf columns. */
+const FEWEST_SCAN_VALUES = 1_000_000
+/** A smaller job takes less time to decode than to send. */
+const FEWEST_JOB_VALUES = 50_000
+const PIECE_BYTES = 24 * 2 ** 20
+const MOST_PIECE_ROWS = 2 ** 20
+const PIECE_ROW_STEP = 65536
+/** Until a piece has been measured, each value is taken to be this large. */
+const GUESSED_VALUE_BYTES = 12
+/** How long the calling thread decodes before it lets the event loop turn. */
+const TURN_MILLIS = 8
+const LOCAL_BUDGET = { bytes: 1, milliseconds: TURN_MILLIS }
+
+/** A piece that can be run. */
+export interface Run {
+  readonly piece: Piece
+  /** Steps must be run one after another. */
+  step(from: number): Promise<StepResult>
+}
+
+let lastId = 0
+let lastTurn = 0
+
+export class Executor {
+  readonly #work: Work
+  readonly #threads: number
+  readonly #decoder?: OtherDecoder
+  readonly #workId = ++lastId
+  readonly #sentJobs = new Set<number>()
+  readonly #runners = new Set<JobRunner>()
+  #pool?: typeof import('./pool.js')
+  #expectedValues = 0
+  #bytesPerRow?: number
+  #isClosed = false
+
+  constructor(work: Work, threads: number, decoder?: OtherDecoder) {
+    this.#work = work
+    this.#threads = decoder ? 1 : threads
+    this.#decoder = decoder
+  }
+
+  /** How many pieces to have under way. */
+  get depth(): number {
+    return this.#pool ? 2 * this.#threads + 1 : 1
+  }
+
+  /** Tells of work to come, in rows times leaf columns. */
+  expect(values: number): void {
+    this.#expectedValues += values
+  }
+
+  async *runsOf(jobs: AsyncIterable<Job>): AsyncGenerator<Run> {
+    for await (const job of jobs) {
+      const values = rowsIn(job.ranges) * Object.keys(job.chunks).length
+      if (this.#threads > 1 && values >= FEWEST_JOB_VALUES && this.#expectedValues >= FEWEST_SCAN_VALUES) {
+        this.#pool ??= await import('./pool.js')
+        yield* this.#workerRuns(job)
+      } else yield this.#localRun(job)
+    }
+  }
+
+  close(): void {
+    this.#isClosed = true
+    for (const runner of this.#runners) runner.close()
+    this.#pool?.forget([this.#workId, ...this.#sentJobs])
+  }
+
+  #localRun(job: Job): Run {
+    const runner = new JobRunner(this.#work, job, this.#decoder)
+    const piece = { start: 0, end: job.rowCount }
+    this.#runners.add(runner)
+    const step = async (from: number): Promise<StepResult> => {
+      if (performance.now() - lastTurn > TURN_MILLIS) {
+        await nextTurn()
+        lastTurn = performance.now()
+      }
+      this.#checkOpen()
+      const result = runner.step(piece, from, LOCAL_BUDGET)
+      if (result.next === piece.end) {
+        runner.close()
+        this.#runners.delete(runner)
+      }
+      return result
+    }
+    return { piece, step }
+  }
+
+  *#workerRuns(job: Job): Generator<Run> {
+    const jobId = ++lastId
+    let rowsLeft = job.rowCount
+    for (let start = 0; start < job.rowCount; ) {
+      const piece = { start, end: this.#pieceEnd(job, start) }
+      const isOnlyPiece = piece.end - start === job.rowCount
+      let thread: Errand['thread']
+      const step = async (from: number): Promise<StepResult> => {
+        this.#checkOpen()
+        this.#sentJobs.add(jobId)
+        const request = { workId: this.#workId, work: this.#work, jobId, job, piece, from, isOnlyPiece }
+        let errand: Errand | undefined
+        const result = await new Promise<StepResult>((resolve, reject) => {
+          errand = { request, threads: this.#threads, thread, resolve, reject }
+          this.#pool?.submit(errand)
+        })
+        thread = errand?.thread
+        this.#measure(result, rowsIn(intersect(job.ranges, [[from, result.next]])))
+        rowsLeft -= result.next - from
+        if (rowsLeft === 0 && this.#sentJobs.delete(jobId)) this.#pool?.forget([jobId])
+        return result
+      }
+      yield { piece, step }
+      start = piece.end
+    }
+  }
+
+  /** Only a local file is split, since each worker reads its own pages; and a list only where an index finds its rows. */
+  #pieceEnd(job: Job, start: number): number {
+    const chunks = Object.values(job.chunks)
+    if (!('path' in job.bytes) || chunks.some((chunk) => chunk.valueCount !== job.rowCount && !chunk.pages))
+      return job.rowCount
+    const bytesPerRow = this.#bytesPerRow ?? job.output.length * GUESSED_VALUE_BYTES
+    const fitting = Math.min(MOST_PIECE_ROWS, PIECE_BYTES / Math.max(bytesPerRow, 1))
+    const rows =
+      fitting < PIECE_ROW_STEP / 2 ? Math.ceil(fitting) : Math.round(fitting / PIECE_ROW_STEP) * PIECE_ROW_STEP
+    const first = job.ranges.find((range) => range[1] > start)?.[0] ?? job.rowCount
+    const end = Math.max(first, start) + rows
+    const last = job.ranges.at(-1)?.[1] ?? 0
+    return last - end < rows / 4 ? job.rowCount : end
+  }
+
+  #measure({ batches }: StepResult, rows: number): void {
+    if (rows > 0) this.#bytesPerRow = batches.reduce((sum, batch) => sum + sizeOf(batch), 0) / rows
+  }
+
+  #checkOpen(): void {
+    if (this.#isClosed) throw new DOMException('The scan has ended.', 'AbortError')
+  }
+}

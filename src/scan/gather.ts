@@ -1,0 +1,58 @@
+import type { Batch, BatchSchema, Column } from '../columns/column.js'
+import { concatBatches, sliceBatch } from '../columns/select.js'
+
+const MOST_GATHERED_BYTES = 32 * 2 ** 20
+
+/** Cuts batches that are too long, and gathers short ones. One that is at least half full passes without a copy. */
+export class BatchGatherer {
+  readonly #schema: BatchSchema
+  readonly #batchSize: number
+  #pending: Batch[] = []
+  #rows = 0
+  #bytes = 0
+
+  constructor(schema: BatchSchema, batchSize: number) {
+    this.#schema = schema
+    this.#batchSize = batchSize
+  }
+
+  add(batch: Batch): Batch[] {
+    const size = this.#batchSize
+    if (batch.length * 2 >= size && batch.length <= size) return [...this.flush(), batch]
+    const ready: Batch[] = []
+    for (let start = 0; start < batch.length; ) {
+      const end = Math.min(batch.length, start + size - this.#rows)
+      const part = end - start === batch.length ? batch : sliceBatch(this.#schema, batch, start, end)
+      this.#pending.push(part)
+      this.#rows += part.length
+      this.#bytes += sizeOf(part)
+      if (this.#rows === size || this.#bytes >= MOST_GATHERED_BYTES) ready.push(...this.flush())
+      start = end
+    }
+    return ready
+  }
+
+  flush(): Batch[] {
+    const pending = this.#pending
+    this.#pending = []
+    this.#rows = 0
+    this.#bytes = 0
+    return pending.length > 1 ? [concatBatches(this.#schema, pending)] : pending
+  }
+}
+
+/** The buffers that belong to these columns alone, which leaves out dictionaries. */
+export function ownBuffers(columns: readonly Column[]): ArrayBufferView[] {
+  return columns.flatMap(({ validity, offsets, values, viewBuffers = [], children = [] }) =>
+    [validity, offsets, values, ...viewBuffers, ...ownBuffers(children)].filter((buffer) => buffer !== undefined),
+  )
+}
+
+export function sizeOf({ columns }: Batch): number {
+  let size = 0
+  for (const { offsets, values, viewBuffers, children, length } of columns) {
+    size += (offsets?.byteLength ?? 0) + (values?.length ?? 0) + (viewBuffers?.[0]?.length ?? 0)
+    if (children) size += sizeOf({ length, columns: children })
+  }
+  return size
+}

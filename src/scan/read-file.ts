@@ -1,0 +1,15 @@
+import type { Batch } from '../columns/column.js'
+import type { Io } from '../io/io.js'
+import type { ColumnMatching, DataFile } from '../plan/task.js'
+import type { Field } from '../schema/types.js'
+import { readWholeFile } from './pipeline.js'
+
+/** Reads some columns of a metadata file, such as a checkpoint, on the calling thread. A field that it lacks is null. */
+export function readColumns(
+  io: Io,
+  file: DataFile,
+  fields: readonly Field[],
+  matching: ColumnMatching,
+): AsyncGenerator<Batch> {
+  return readWholeFile(io, file, { fields, matching }, { fields }, { threads: 1 })
+}
