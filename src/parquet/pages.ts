@@ -38,6 +38,8 @@ export class ChunkPages {
   readonly #context: ReadContext
   readonly #chunk: Chunk
   #offset: number
+  /** At least the values of the pages ahead. Whatever follows the last value is not read as a page. */
+  #valuesLeft: number
   /** The page at `#offset`, if its header came along with the last body. */
   #upcoming?: StoredPage
   #dictionary?: StoredPage
@@ -48,6 +50,7 @@ export class ChunkPages {
     this.#context = context
     this.#chunk = chunk
     this.#offset = chunk.start
+    this.#valuesLeft = chunk.valueCount
   }
 
   dictionaryPage(): StoredPage {
@@ -57,13 +60,16 @@ export class ChunkPages {
   }
 
   nextDataPage(): StoredPage | undefined {
-    while (this.#offset < this.#chunk.end) {
+    while (this.#valuesLeft > 0 && this.#offset < this.#chunk.end) {
       const page = this.#upcoming ?? this.#readHeader(this.#offset)
       this.#upcoming = undefined
       this.#offset = page.bodyOffset + page.header.compressedSize
       const { type } = page.header
       if (type === PageType.Dictionary) this.#dictionary ??= page
-      else if ((type === PageType.Data || type === PageType.DataV2) && page.valueCount > 0) return page
+      else if ((type === PageType.Data || type === PageType.DataV2) && page.valueCount > 0) {
+        this.#valuesLeft -= page.valueCount
+        return page
+      }
     }
     return undefined
   }
@@ -99,7 +105,8 @@ export class ChunkPages {
   readBody({ header, bodyOffset }: StoredPage): number {
     const { compressedSize } = header
     const bodyEnd = bodyOffset + compressedSize
-    const ahead = bodyEnd === this.#offset ? Math.min(HEADER_GUESS, this.#chunk.end - bodyEnd) : 0
+    const ahead =
+      bodyEnd === this.#offset && this.#valuesLeft > 0 ? Math.min(HEADER_GUESS, this.#chunk.end - bodyEnd) : 0
     const { address, length } = this.#read(bodyOffset, compressedSize + ahead)
     if (length < compressedSize) throw damaged('a page is cut short')
     if (length > compressedSize)
