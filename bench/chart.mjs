@@ -1,7 +1,7 @@
 /** A bar for each race, on a logarithmic scale: to the right of 1x lakescan is faster, to the left it is slower. */
 import { NAMES, showRatio } from './figures.mjs'
 
-const WIDTH = 860
+const WIDTH = 880
 const LEFT = 270
 const RIGHT = 720
 const TOP = 76
@@ -16,7 +16,7 @@ export function drawChart(bars) {
 
   const grid = Array.from({ length: high - low + 1 }, (_, step) => 2 ** (low + step)).flatMap((ratio) => [
     `<path d="M${x(ratio)} ${TOP}V${bottom}" stroke="${ratio === 1 ? '#57606a' : '#e1e4e8'}"/>`,
-    `<text x="${x(ratio)}" y="${TOP - 8}" text-anchor="middle" fill="#57606a">${showRatio(ratio)}</text>`,
+    `<text x="${x(ratio)}" y="${TOP - 8}" text-anchor="middle" font-size="10">${showRatio(ratio)}</text>`,
   ])
   const rows = bars.flatMap(({ title, ratio, shown, target, peer }, index) => {
     const y = TOP + index * ROW

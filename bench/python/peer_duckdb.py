@@ -69,8 +69,8 @@ class Reader(Peer):
         deletes = {file for file in files if file.endswith("deletes.parquet")}
         upserts = {file for file in files - deletes if Path(file).name.startswith("upsert-")}
         rows = (
-            f"FROM read_parquet({sorted(files - deletes - upserts)}) "
-            f"ANTI JOIN read_parquet({sorted(deletes)}) USING (ss_item_sk, ss_ticket_number)"
+            f"FROM read_parquet({sorted(files - deletes - upserts)}) AS data "
+            f"ANTI JOIN read_parquet({sorted(deletes)}) AS deletes USING (ss_item_sk, ss_ticket_number)"
         )
         if upserts:
             rows += f" UNION ALL FROM read_parquet({sorted(upserts)})"
