@@ -10,6 +10,7 @@ import { historyCommand } from './commands/history.js'
 import { planCommand } from './commands/plan.js'
 import { scanCommand } from './commands/scan.js'
 import { schemaCommand } from './commands/schema.js'
+import { workerCommand } from './commands/worker.js'
 import { examples } from './flags.js'
 import { type Host, OutputClosed, Shell } from './shell.js'
 
@@ -24,6 +25,7 @@ const COMMANDS: ((shell: Shell) => Command)[] = [
   schemaCommand,
   historyCommand,
   filesCommand,
+  workerCommand,
 ]
 
 const EXIT = { success: 0, failure: 1, usage: 2, interrupted: 130 }

@@ -26,9 +26,18 @@ export async function openTarget(destination: string, options: DestinationOption
   )
 }
 
+/** A plain object, so that callers can spread it and replace one step. */
 export async function openProtocol(destination: string, options: DestinationOptions): Promise<CommitProtocol> {
   const target = await openTarget(destination, options)
-  return new FolderProtocol(new Storage(destination, options).io(newMetrics()), destination, target)
+  const protocol = new FolderProtocol(new Storage(destination, options).io(newMetrics()), destination, target)
+  return {
+    setupJob: (job) => protocol.setupJob(job),
+    newFile: (attempt, file) => protocol.newFile(attempt, file),
+    commitTask: (attempt, files) => protocol.commitTask(attempt, files),
+    abortTask: (attempt) => protocol.abortTask(attempt),
+    commitJob: (job) => protocol.commitJob(job),
+    abortJob: (job) => protocol.abortJob(job),
+  }
 }
 
 /** `sources` are the table's location, and perhaps those of its files. */

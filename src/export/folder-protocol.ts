@@ -70,15 +70,12 @@ export class FolderProtocol implements CommitProtocol {
     await checkNoRivalShards(this.#io, this.#destination, before, job)
     if (await this.#read(outcomeRecord(job.id))) await this.#settle(job.id)
 
-    let recorded: ExportJob | undefined
     try {
       await this.#target.create(job.id, jobRecord(job.id), toBytes(job))
-      recorded = await this.#read<ExportJob>(jobRecord(job.id))
-      checkSameJob(this.#destination, job, recorded ?? job)
+      checkSameJob(this.#destination, job, (await this.#read<ExportJob>(jobRecord(job.id))) ?? job)
       await this.#settleOthers(job, before)
     } catch (error) {
-      const isOurs = job.taskCount === 1 && (recorded ?? job).fingerprint === job.fingerprint
-      if (isOurs) await cleanUp(error, () => this.#settle(job.id))
+      if (job.taskCount === 1) await cleanUp(error, () => this.abortJob(job))
       throw error
     }
     return (await this.#hasCommitted(job)) ? this.#finished(job) : undefined
@@ -125,8 +122,10 @@ export class FolderProtocol implements CommitProtocol {
     return this.#finished(job)
   }
 
-  abortJob(job: ExportJob): Promise<void> {
-    return this.#settle(job.id)
+  async abortJob(job: ExportJob): Promise<void> {
+    const recorded = (await this.#read<ExportJob>(jobRecord(job.id))) ?? job
+    // A different export with the same name is not ours to abort.
+    if (recorded.fingerprint === job.fingerprint) await this.#settle(job.id)
   }
 
   /** Since each looks only once its own record exists, at least one of two jobs that start together sees the other. */
@@ -189,7 +188,7 @@ export class FolderProtocol implements CommitProtocol {
 
   /** Aborts the job unless it has committed, carries out that outcome, and removes its records. */
   async #settle(id: string): Promise<void> {
-    const isOpen = await this.#read(jobRecord(id))
+    const isOpen = (await this.#read(jobRecord(id))) !== undefined
     const outcome =
       isOpen && ((await this.#read<OutcomeRecord>(outcomeRecord(id))) ?? (await this.#decide(id, { outcome: 'abort' })))
     // First, so that an aborted job can publish no more.

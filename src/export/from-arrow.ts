@@ -1,6 +1,7 @@
 /** Fits anyone's Arrow batches to the schema that an export writes. */
 import type { RecordBatch } from 'apache-arrow'
 import { columnFromArrow, fieldsFromArrow } from '../columns/arrow.js'
+import { buildColumn } from '../columns/build.js'
 import type { Batch } from '../columns/column.js'
 import { sliceColumn } from '../columns/select.js'
 import { LakescanError } from '../errors.js'
@@ -12,6 +13,8 @@ function misfit(reason: string): LakescanError {
 
 /** Columns match by name. With `mayRename`, a batch none of whose names is out of place may match by position. */
 export function fitBatch(recordBatch: RecordBatch, fields: readonly Field[], mayRename: boolean): Batch {
+  // Arrow's own empty batches have no buffers.
+  if (recordBatch.numRows === 0) return { length: 0, columns: fields.map(({ type }) => buildColumn(type, [])) }
   const given = fieldsFromArrow(recordBatch.schema)
   const places = fields.map((field) => given.findIndex(({ name }) => name === field.name))
   const isByPosition = mayRename && keepsOrder(fields, given)

@@ -20,7 +20,7 @@ import type { Target } from './target.js'
 
 const PARTS_IN_FLIGHT = 4
 const CONFLICT_ATTEMPTS = 5
-const STATUS = { notFound: 404, conflict: 409, preconditionFailed: 412 }
+const STATUS = { forbidden: 403, notFound: 404, conflict: 409, preconditionFailed: 412 }
 
 interface Address {
   readonly Bucket: string
@@ -68,7 +68,9 @@ export class S3Target implements Target {
 
   remove(names: readonly string[]): Promise<void> {
     return forEachSettled(names, async (name) => {
-      await this.#at(name, (address) => this.#client.send(new DeleteObjectCommand(address)).catch(unlessNotFound))
+      await this.#at(name, (address) =>
+        this.#client.send(new DeleteObjectCommand(address)).catch(ignoring(STATUS.notFound)),
+      )
     })
   }
 
@@ -114,11 +116,17 @@ export class S3Target implements Target {
   async discard(_jobId: string, mark: string): Promise<void> {
     await Promise.all(this.#inFlight)
     await this.#at('', async ({ Bucket, Key: folder }) => {
-      const uploads = await this.#listUploads(Bucket, folder === '' ? '' : `${folder}/`)
+      const prefix = folder === '' ? '' : `${folder}/`
+      let uploads = await this.#listUploads(Bucket, prefix)
+      // MinIO finds uploads by a whole key or by no prefix, but not by a folder. Elsewhere that may be forbidden.
+      if (uploads.length === 0 && prefix !== '')
+        uploads = (await this.#listUploads(Bucket, '').catch(ignoring(STATUS.forbidden))) ?? []
       await forEachSettled(
-        uploads.filter(({ Key }) => Key?.includes(mark)),
+        uploads.filter(({ Key }) => Key?.startsWith(prefix) && Key.includes(mark)),
         async ({ Key, UploadId }) => {
-          await this.#client.send(new AbortMultipartUploadCommand({ Bucket, Key, UploadId })).catch(unlessNotFound)
+          await this.#client
+            .send(new AbortMultipartUploadCommand({ Bucket, Key, UploadId }))
+            .catch(ignoring(STATUS.notFound))
         },
       )
     })
@@ -149,6 +157,8 @@ function statusOf(error: unknown): number | undefined {
   return (error as { $metadata?: { httpStatusCode?: number } }).$metadata?.httpStatusCode
 }
 
-function unlessNotFound(error: unknown): void {
-  if (statusOf(error) !== STATUS.notFound) throw error
+function ignoring(status: number): (error: unknown) => undefined {
+  return (error) => {
+    if (statusOf(error) !== status) throw error
+  }
 }

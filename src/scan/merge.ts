@@ -1,15 +1,16 @@
 /** Combines the pieces' aggregates into the result. Integer and decimal sums are exact. */
 import { dataViewOf } from '../columns/buffers.js'
 import { buildColumn } from '../columns/build.js'
-import type { Batch, BatchSchema } from '../columns/column.js'
+import type { Batch, BatchSchema, Column } from '../columns/column.js'
 import { ColumnMaker, LaneLoader } from '../columns/lanes.js'
+import { scalarReader } from '../columns/scalars.js'
 import { takeRows } from '../columns/select.js'
 import { LakescanError } from '../errors.js'
 import { scaleOf } from '../expr/compare.js'
 import { withArena } from '../kernels/arena.js'
 import { KeyCoder, type KeySet, newKeySet } from '../kernels/keys.js'
-import type { Scalar } from '../schema/scalar.js'
-import { type Field, FLOAT64, INT64, type PrimitiveType, pathTo, typeName } from '../schema/types.js'
+import { fromLiteral, type Scalar, toLiteral } from '../schema/scalar.js'
+import { type Field, FLOAT64, INT64, type Literal, type PrimitiveType, pathTo, typeName } from '../schema/types.js'
 import { beats, type PartialAggregates, type PartialState, sumBytes } from './accumulate.js'
 import type { Aggregate, Aggregation } from './spec.js'
 
@@ -20,6 +21,13 @@ interface Total {
   readonly counts: bigint[]
   readonly values: (Scalar | undefined)[]
 }
+
+/** A merger's totals as JSON, for a merger of the same aggregation on another machine. */
+export type SavedGroups = readonly {
+  readonly key: readonly Literal[]
+  readonly rows: string
+  readonly totals: readonly (readonly [count: string, value: Literal])[]
+}[]
 
 export class AggregateMerger {
   readonly #keyFields: Field[]
@@ -45,28 +53,50 @@ export class AggregateMerger {
 
   add({ keys, rows, states }: PartialAggregates): void {
     if (rows.length === 0) return
-    const groups =
-      keys.length === 0
-        ? [0]
-        : withArena((arena) => {
-            const lanes = keys.map((column, i) => new LaneLoader(arena, this.#keys.types[i]).toLane(column))
-            return new KeyCoder(arena, this.#keys).add(lanes)
-          })
+    const groups = this.#groupsOf(keys)
     rows.forEach((count, from) => {
       this.#rows[groups[from]] = (this.#rows[groups[from]] ?? 0n) + count
     })
     for (const [index, total] of this.#totals.entries()) addState(total, states[index], rows, groups)
   }
 
+  save(): SavedGroups {
+    const { groups, keys } = this.#contents()
+    const { types } = this.#keys
+    const readers = keys.map((column, i) => scalarReader(types[i], column))
+    return groups.map((group, row) => ({
+      key: readers.map((read, i) => toLiteral(types[i], read(row))),
+      rows: String(this.#rows[group] ?? 0n),
+      totals: this.#totals.map(({ type, counts, values }) => [
+        String(counts[group] ?? 0n),
+        toLiteral(type, values[group] ?? null),
+      ]),
+    }))
+  }
+
+  addSaved(saved: SavedGroups): void {
+    if (saved.length === 0) return
+    const keys = this.#keys.types.map((type, i) =>
+      buildColumn(
+        type,
+        saved.map(({ key }) => fromLiteral(type, key[i])),
+      ),
+    )
+    const groups = this.#groupsOf(keys)
+    for (const [from, { rows, totals }] of saved.entries()) {
+      const group = groups[from]
+      this.#rows[group] = (this.#rows[group] ?? 0n) + BigInt(rows)
+      for (const [index, { aggregate, type, counts, values }] of this.#totals.entries()) {
+        const [count, literal] = totals[index]
+        const value = fromLiteral(type, literal)
+        counts[group] = (counts[group] ?? 0n) + BigInt(count)
+        if (value !== null) values[group] = combined(aggregate, values[group], value)
+      }
+    }
+  }
+
   result(): { schema: BatchSchema; batch: Batch } {
-    const isGrouped = this.#keyFields.length > 0
-    const groups = isGrouped ? [...this.#rows.keys()].filter((group) => this.#rows[group] > 0n) : [0]
-    const keys = withArena((arena) => {
-      const maker = new ColumnMaker(arena)
-      return new KeyCoder(arena, this.#keys)
-        .keys()
-        .map((lane) => takeRows(lane.type, maker.toColumn(lane), Uint32Array.from(groups)))
-    })
+    const { groups, keys } = this.#contents()
     const lowestId = Math.min(0, ...this.#keyFields.map(({ id }) => id))
     const fields = this.#totals.map((total, index): Field => {
       const { name, fn } = total.aggregate
@@ -83,6 +113,34 @@ export class AggregateMerger {
       batch: { length: groups.length, columns: [...keys, ...values] },
     }
   }
+
+  /** The group of each row of `keys`. New keys make new groups. */
+  #groupsOf(keys: readonly Column[]): ArrayLike<number> {
+    if (keys.length === 0) return [0]
+    return withArena((arena) => {
+      const lanes = keys.map((column, i) => new LaneLoader(arena, this.#keys.types[i]).toLane(column))
+      return new KeyCoder(arena, this.#keys).add(lanes)
+    })
+  }
+
+  /** The groups of the result, and their keys. */
+  #contents(): { groups: number[]; keys: Column[] } {
+    const isGrouped = this.#keyFields.length > 0
+    const groups = isGrouped ? [...this.#rows.keys()].filter((group) => this.#rows[group] > 0n) : [0]
+    const keys = withArena((arena) => {
+      const maker = new ColumnMaker(arena)
+      return new KeyCoder(arena, this.#keys)
+        .keys()
+        .map((lane) => takeRows(lane.type, maker.toColumn(lane), Uint32Array.from(groups)))
+    })
+    return { groups, keys }
+  }
+}
+
+function combined(aggregate: Aggregate, held: Scalar | undefined, value: Scalar): Scalar {
+  if (held === undefined) return value
+  if (aggregate.fn === 'min' || aggregate.fn === 'max') return beats(aggregate, value, held) ? value : held
+  return typeof value === 'bigint' ? (held as bigint) + value : (held as number) + (value as number)
 }
 
 function addState(

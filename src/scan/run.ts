@@ -66,6 +66,17 @@ export async function runAggregate(
   aggregation: Aggregation,
   options: RunOptions = {},
 ): Promise<{ schema: BatchSchema; batch: Batch }> {
+  return (await runPartialAggregate(io, spec, tasks, aggregation, options)).result()
+}
+
+/** Gives the totals, which can still be merged with those of other tasks. */
+export async function runPartialAggregate(
+  io: Io,
+  spec: ScanSpec,
+  tasks: TaskStream,
+  aggregation: Aggregation,
+  options: RunOptions = {},
+): Promise<AggregateMerger> {
   const { readSchema, ...work } = spec
   const { groupBy, aggregates } = aggregation
   const merger = new AggregateMerger(readSchema.fields, aggregation)
@@ -78,5 +89,5 @@ export async function runAggregate(
       if (partial) merger.add(partial)
     }
   }
-  return merger.result()
+  return merger
 }

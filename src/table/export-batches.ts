@@ -41,10 +41,10 @@ export async function exportBatches(
     const schema = known ?? first?.schema
     if (!schema) throw invalidArgument('There are no batches to take a schema from. Give the option "schema".')
     const fields = fieldsFromArrow(schema)
-    const fit = (batch: RecordBatch) => fitBatch(batch, fields, options.schema !== undefined)
+    const fitted = (batch: RecordBatch) => fitBatch(batch, fields, options.schema !== undefined)
     async function* batches() {
-      if (first) yield fit(first)
-      for await (const batch of recordBatches) yield fit(batch)
+      if (first) yield fitted(first)
+      for await (const batch of recordBatches) yield fitted(batch)
     }
     return await exportRows({ fields, shard, batches }, destination, options)
   } finally {

@@ -1,15 +1,15 @@
 /** Runs an export whose options have been checked. It loads the writer, so import it with `await import()`. */
 import { createHash } from 'node:crypto'
-import { availableParallelism } from 'node:os'
 import type { Batch } from '../columns/column.js'
 import { checkApart, checkOutsideTables, openProtocol } from '../export/destination.js'
 import type { Codec } from '../export/encode.js'
 import { describeJob } from '../export/job.js'
-import type { CommitProtocol, ExportResult } from '../export/protocol.js'
+import type { CommitProtocol, ExportMode, ExportResult } from '../export/protocol.js'
 import { runExport } from '../export/run.js'
 import type { WriterSettings } from '../export/task-writer.js'
 import { parentOf, toLocation } from '../io/location.js'
 import type { TaskStream } from '../plan/snapshot.js'
+import { defaultThreads } from '../scan/threads.js'
 import type { Field } from '../schema/types.js'
 import { codecNamed, type ExportOptions } from './export-options.js'
 
@@ -20,7 +20,7 @@ const MAX_DEFAULT_THREADS = 8
 /** Where a scan's rows come from. */
 export interface Origin {
   readonly location: string
-  /** What, besides the tasks, decides the rows. */
+  /** What, besides the files, decides the rows. */
   readonly query: unknown
   /** Those of all shards. */
   tasks(): TaskStream
@@ -44,7 +44,7 @@ export async function exportRows(
   const rows = origin && isRepeatable ? await digestOf(origin) : undefined
   const job = describeJob({ ...options, name: options.job, rows, taskCount: shard.count, fields })
   const protocol = await chooseProtocol(destination, options)
-  if (origin) await checkApartFrom(origin, destination, job.mode.startsWith('overwrite'))
+  if (origin) await checkApartFrom(origin, destination, job.mode)
   const { signal = new AbortController().signal } = options
   return runExport({ protocol, job, task: shard.index, settings: writerSettings(options), signal, batches })
 }
@@ -54,14 +54,14 @@ export function writerSettings(options: ExportOptions): WriterSettings {
     codec: codecNamed(options.compression) as Codec,
     rowGroupSize: options.rowGroupSize ?? DEFAULT_ROW_GROUP_SIZE,
     maxRowsPerFile: options.maxRowsPerFile ?? Number.MAX_SAFE_INTEGER,
-    threads: options.threads ?? Math.min(availableParallelism(), MAX_DEFAULT_THREADS),
+    threads: options.threads ?? Math.min(defaultThreads(), MAX_DEFAULT_THREADS),
   }
 }
 
 /** Before old files are replaced, the table's own are looked at too, since they may lie outside its folder. */
-export async function checkApartFrom(origin: Origin, destination: string, replacesFiles: boolean): Promise<void> {
+export async function checkApartFrom(origin: Origin, destination: string, mode: ExportMode): Promise<void> {
   await checkApart(destination, [origin.location])
-  if (!replacesFiles) return
+  if (!mode.startsWith('overwrite')) return
   const folders = new Set<string>()
   for await (const tasks of origin.tasks()) {
     for (const { location } of tasks) if (location !== origin.location) folders.add(parentOf(location))
@@ -72,7 +72,9 @@ export async function checkApartFrom(origin: Origin, destination: string, replac
 export async function digestOf({ query, tasks }: Origin): Promise<string> {
   const hash = createHash('sha256')
   hash.update(JSON.stringify(query, (_, value) => (typeof value === 'bigint' ? `${value}n` : value)))
-  for await (const some of tasks()) for (const task of some) hash.update(JSON.stringify(task))
+  for await (const some of tasks()) {
+    for (const { location, size, etag } of some) hash.update(JSON.stringify([location, size, etag]))
+  }
   return hash.digest('hex')
 }
 

@@ -1,0 +1,62 @@
+import { pathToFileURL } from 'node:url'
+import { Command, Option } from 'commander'
+import { LakescanError, messageOf } from '../../errors.js'
+import type { ActivityOptions } from '../../temporal/activities.js'
+import { examples, usageError, wholeNumber } from '../flags.js'
+import { addStorageFlags, type StorageFlags, storageOptions } from '../open.js'
+import type { Shell } from '../shell.js'
+
+interface WorkerFlags extends StorageFlags {
+  readonly address: string
+  readonly namespace: string
+  readonly taskQueue: string
+  readonly tls?: boolean
+  readonly transforms?: string
+  readonly concurrency: number
+  readonly threads?: number
+}
+
+export function workerCommand(shell: Shell): Command {
+  const command = new Command('worker')
+    .description("run a Temporal worker for lakescan's workflows")
+    .optionsGroup('Temporal:')
+    .addOption(new Option('--address <host:port>', 'the server').env('TEMPORAL_ADDRESS').default('localhost:7233'))
+    .addOption(new Option('--namespace <name>', 'its namespace').env('TEMPORAL_NAMESPACE').default('default'))
+    .option('--task-queue <name>', 'the queue to take work from', 'lakescan')
+    .option('--tls', 'connect with TLS, as a key in TEMPORAL_API_KEY does too')
+    .optionsGroup('Running:')
+    .option('--transforms <file>', 'a JavaScript module whose named exports are transforms')
+    .option('--concurrency <n>', 'activities to run at once', wholeNumber(1), 1)
+    .option('--threads <n>', 'threads for each (default: one a core)', wholeNumber(1))
+  return addStorageFlags(command)
+    .addHelpText('after', examples('worker --address temporal:7233 --transforms ./transforms.mjs'))
+    .action(async (flags: WorkerFlags) => {
+      const { serve } = await import('../../temporal/serve.js').catch(explainMissingSdk)
+      const transforms = await loadTransforms(flags.transforms)
+      await serve({
+        ...flags,
+        apiKey: shell.host.env.TEMPORAL_API_KEY || undefined,
+        activities: { ...storageOptions(flags), threads: flags.threads, transforms },
+        signal: shell.signal,
+        onReady: () => shell.note(`Taking work from the queue "${flags.taskQueue}" at ${flags.address}.`),
+      })
+    })
+}
+
+function explainMissingSdk(cause: NodeJS.ErrnoException): never {
+  if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause
+  throw new LakescanError(
+    'missing-dependency',
+    'A worker needs the Temporal SDK. Run: npm install @temporalio/worker @temporalio/workflow @temporalio/activity',
+    { cause },
+  )
+}
+
+async function loadTransforms(file: string | undefined): Promise<ActivityOptions['transforms']> {
+  if (file === undefined) return undefined
+  try {
+    return { ...(await import(pathToFileURL(file).href)) }
+  } catch (error) {
+    throw usageError(`Cannot load the transforms in ${file}: ${messageOf(error)}`)
+  }
+}
