@@ -1,6 +1,8 @@
 /** The stores against real servers, which check signatures and have their own ideas about keys and ranges. */
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { expectFailure, folderWith, ioAt, noise, ODD_KEYS, text } from '../io/helpers.js'
+import { FIXTURE_NAMES, fixturePath } from '../support/fixtures.js'
+import { checkFixtureAt } from '../support/store-checks.js'
 import { startAzurite } from './support/azurite.js'
 import { startMinio } from './support/minio.js'
 
@@ -26,6 +28,13 @@ const STORES = [
 ]
 
 describe.each(STORES)('$name', ({ root, server, options }) => {
+  const fixtures = 'a b+c%20d#e?é'
+  beforeAll(() => server().upload(fixturePath(''), fixtures))
+
+  test.each(FIXTURE_NAMES)("gives Spark's rows for %s", async (name) => {
+    await checkFixtureAt(`${root}/${fixtures}/${name}`, name, options())
+  })
+
   test('lists and reads odd keys', async () => {
     await server().upload(folderWith(Object.fromEntries(ODD_KEYS.map((key) => [key, key]))), 'odd +é')
     const io = ioAt(root, options())

@@ -52,7 +52,8 @@ export async function startS3(buckets: Record<string, string>, behaviour: S3Beha
   }
 
   const standIn = await startStandIn({ address, answer }, behaviour)
-  const credentials = { accessKeyId: 'stand-in', secretAccessKey: 'stand-in-secret' }
+  // A new secret each time, so that a server on a port that was used before meets no cached bytes.
+  const credentials = { accessKeyId: 'stand-in', secretAccessKey: randomUUID() }
   const options = { endpoint: standIn.endpoint, region: 'us-east-1', credentials }
   const env = {
     AWS_ENDPOINT_URL: options.endpoint,

@@ -73,7 +73,7 @@ export async function startServer({ command, args, env, readyPath }: Launch): Pr
   throw new Error(`${command} did not start:\n${output}`)
 }
 
-async function freePort(): Promise<number> {
+export async function freePort(): Promise<number> {
   const server = createServer().listen(0, '127.0.0.1')
   await once(server, 'listening')
   const { port } = server.address() as AddressInfo
