@@ -1,4 +1,4 @@
-import { fsyncSync } from 'node:fs'
+import { fstatSync, fsyncSync } from 'node:fs'
 import type { Writable } from 'node:stream'
 import { setImmediate } from 'node:timers/promises'
 import { LakescanError } from '../errors.js'
@@ -27,6 +27,7 @@ export class Shell {
   /** Set by a command that printed its whole result, and must still exit with 1. */
   hasFailed = false
   #hasStatus = false
+  #hasWritten = false
 
   constructor(host: Host) {
     this.host = host
@@ -47,7 +48,8 @@ export class Shell {
   async write(data: Uint8Array | string): Promise<void> {
     const { signal } = this
     signal.throwIfAborted()
-    if (this.isTerminal) this.setStatus(undefined)
+    if (this.isTerminal || !this.#hasWritten) this.setStatus(undefined)
+    this.#hasWritten = true
     await new Promise<void>((resolve, reject) => {
       const abort = () => reject(signal.reason)
       signal.addEventListener('abort', abort)
@@ -85,6 +87,9 @@ export class Shell {
 
   /** Shows one passing line on standard error, or erases it. */
   setStatus(line: string | undefined): void {
+    // The program at the other end of a pipe may now be printing to the same terminal.
+    const { fd } = this.host.stdout
+    if (line !== undefined && this.#hasWritten && fd !== undefined && fstatSync(fd).isFIFO()) return
     if (line !== undefined || this.#hasStatus) this.host.stderr.write(ERASE_LINE + (line ?? ''))
     this.#hasStatus = line !== undefined
   }

@@ -27,7 +27,7 @@ export async function watch<T>(
 }
 
 /** Returns the function that removes the bar. */
-export function startProgress(shell: Shell, scan: { metrics: ScanMetrics }, flags: WatchFlags): () => void {
+function startProgress(shell: Shell, scan: { metrics: ScanMetrics }, flags: WatchFlags): () => void {
   const { stderr, env } = shell.host
   if (!stderr.isTTY || flags.progress === false || env.TERM === 'dumb') return () => {}
   const start = Date.now()

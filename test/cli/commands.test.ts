@@ -212,6 +212,7 @@ describe('exits', () => {
     [['scan', ORDERS, '--time-zone', 'Mars'], /IANA/],
     [['scan', ORDERS, '--plan', 'plan.json'], /not both/],
     [['count', '--plan', 'plan.json', '--where', 'id = 1'], /cannot be used with/],
+    [['changes', VECTORS, '--poll-millis', '5'], /needs --follow/],
     [['aggregate', ORDERS], /what to compute/],
     [['changes', VECTORS, '--cursor', 'c', '--limit', '1'], /cannot be used with/],
   ])('wrong usage %# exits with 2', async (args, message) => {

@@ -9,12 +9,13 @@ import { buildColumn } from '../../src/columns/build.js'
 import { STRING } from '../../src/schema/types.js'
 import { collect } from '../../src/util/concurrent.js'
 import { field, strings, typedValues } from '../columns/arbitrary.js'
+import { scratchFolders } from '../support/scratch.js'
+
+const newFolder = scratchFolders()
 
 const COUNT_ROWS_AND_NULLS = `
 import json, sys, pyarrow as pa
-import { scratchFolders } from '../support/scratch.js'
-
-const newFolder = scratchFolders()def counts(path):
+def counts(path):
     table = pa.ipc.open_stream(path).read_all()
     table.validate(full=True)
     return [table.num_rows, table[0].null_count]

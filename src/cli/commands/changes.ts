@@ -4,7 +4,7 @@ import { LakescanError } from '../../errors.js'
 import { typeName } from '../../schema/types.js'
 import type { Changes } from '../../table/changes.js'
 import { loadCursor, saveCursor } from '../cursor-file.js'
-import { examples, versionId, wholeNumber } from '../flags.js'
+import { examples, usageError, versionId, wholeNumber } from '../flags.js'
 import { addTableFlags, openFromFlags, TABLE_HELP } from '../open.js'
 import { addOutputFlags, formatOf, type OutputFlags, printResult, rowsNeeded } from '../output/print.js'
 import type { Shell } from '../shell.js'
@@ -47,6 +47,7 @@ export function changesCommand(shell: Shell): Command {
 }
 
 async function printChanges(shell: Shell, location: string, flags: ChangesFlags): Promise<void> {
+  if (flags.pollMillis !== undefined && !flags.follow) throw usageError('--poll-millis needs --follow.')
   const cursor = flags.cursor === undefined ? undefined : await loadCursor(flags.cursor)
   const table = await openFromFlags(shell, location, flags)
   const start = cursor === undefined ? { from: flags.from } : { cursor }
