@@ -3,7 +3,7 @@ import type { Io } from '../io/io.js'
 import { redact } from '../io/location.js'
 import { checkLimit } from '../limits.js'
 import { parseJson } from '../schema/json.js'
-import { decodeUtf8, type Scalar } from '../schema/scalar.js'
+import { decodeUtf8, encodeUtf8, type Scalar } from '../schema/scalar.js'
 import type { LogFile } from './listing.js'
 import { Members } from './members.js'
 
@@ -67,6 +67,7 @@ export const CONCURRENT_LOG_FILES = 32
 
 /** How much more memory parsed actions take than their JSON. */
 const PARSED_SIZE_FACTOR = 3
+const COMMIT_EDGE_BYTES = 128 * 1024
 
 /** Reads a commit, a log compaction file or a JSON checkpoint. */
 export async function readActions(io: Io, file: LogFile): Promise<Actions> {
@@ -77,6 +78,17 @@ export async function readActions(io: Io, file: LogFile): Promise<Actions> {
     const bytes = await io.readFile(file)
     return { value: parseActions(bytes, source), bytes: PARSED_SIZE_FACTOR * bytes.length }
   })
+}
+
+/** Writers put `commitInfo` first or last, so the middle of a large commit is read only if it is in neither place. */
+export async function readCommitInfo(io: Io, file: LogFile): Promise<Actions['commitInfo']> {
+  if (!file.content && file.size > 4 * COMMIT_EDGE_BYTES) {
+    const edges = [0, file.size - COMMIT_EDGE_BYTES].map((start) => ({ start, end: start + COMMIT_EDGE_BYTES }))
+    const [head, tail] = (await io.readRanges(file, edges)).map((bytes) => decodeUtf8(bytes).split('\n'))
+    const line = [...head.slice(0, -1), ...tail.slice(1)].find((text) => text.startsWith('{"commitInfo"'))
+    if (line) return parseActions(encodeUtf8(line), redact(file.location)).commitInfo
+  }
+  return (await readActions(io, file)).commitInfo
 }
 
 function parseActions(bytes: Uint8Array, source: string): Actions {

@@ -46,7 +46,7 @@ export async function* readChanges(
   for (const step of await loadSteps(io, range)) {
     yield {
       version: BigInt(step.commit.version),
-      timestampMillis: commitMillis(step.commit, step.actions),
+      timestampMillis: commitMillis(step.commit, step.actions.commitInfo),
       tasks: tasksOf(io, range.log, step, conjuncts),
     }
   }

@@ -4,7 +4,7 @@ import type { Io } from '../io/io.js'
 import { redact } from '../io/location.js'
 import type { Commit } from '../plan/snapshot.js'
 import { collect, mapOrdered } from '../util/concurrent.js'
-import { type Actions, CONCURRENT_LOG_FILES, isEnabled, readActions } from './actions.js'
+import { type Actions, CONCURRENT_LOG_FILES, isEnabled, readCommitInfo } from './actions.js'
 import type { LogFile } from './listing.js'
 import type { DeltaLog } from './log.js'
 import { corrupt } from './members.js'
@@ -39,7 +39,7 @@ export async function loggedCommits(io: Io, log: DeltaLog, state: TableState, fi
 }
 
 /** Where the store gives no file times, the writer's clock is all that there is. It never decides time travel. */
-export function commitMillis(commit: LoggedCommit, { commitInfo }: Actions): number {
+export function commitMillis(commit: LoggedCommit, commitInfo: Actions['commitInfo']): number {
   const member = commit.hasInCommitTimestamp ? 'inCommitTimestamp' : 'timestamp'
   const millis = (commit.hasInCommitTimestamp ? undefined : commit.fileMillis) ?? commitInfo?.[member]
   if (typeof millis === 'number' && Math.abs(millis) <= MAX_DATE_MILLIS) return millis
@@ -58,7 +58,7 @@ function noFileTimes({ file }: LoggedCommit): LakescanError {
 /** The newest version that was committed at or before the instant. */
 export async function versionAsOf(io: Io, log: DeltaLog, newest: TableState, epochMillis: number): Promise<number> {
   async function millisOf(commit: LoggedCommit): Promise<number> {
-    if (commit.hasInCommitTimestamp) return commitMillis(commit, await readActions(io, commit.file))
+    if (commit.hasInCommitTimestamp) return commitMillis(commit, await readCommitInfo(io, commit.file))
     if (commit.fileMillis === undefined) throw noFileTimes(commit)
     return commit.fileMillis
   }
@@ -86,12 +86,11 @@ export async function versionAsOf(io: Io, log: DeltaLog, newest: TableState, epo
 export async function readHistory(io: Io, log: DeltaLog, state: TableState): Promise<Commit[]> {
   const commits = (await loggedCommits(io, log, state, 0)).reverse()
   const described = mapOrdered(commits, CONCURRENT_LOG_FILES, async (commit): Promise<Commit> => {
-    const actions = await readActions(io, commit.file)
-    const { operation, operationParameters, operationMetrics, engineInfo, userName, userMetadata } =
-      actions.commitInfo ?? {}
+    const commitInfo = await readCommitInfo(io, commit.file)
+    const { operation, operationParameters, operationMetrics, engineInfo, userName, userMetadata } = commitInfo ?? {}
     return {
       version: BigInt(commit.version),
-      timestamp: new Date(commitMillis(commit, actions)),
+      timestamp: new Date(commitMillis(commit, commitInfo)),
       operation: typeof operation === 'string' ? operation : undefined,
       refs: [],
       summary: summaryOf([operationParameters, operationMetrics, { engineInfo, userName, userMetadata }]),

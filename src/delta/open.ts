@@ -3,7 +3,7 @@ import type { Io } from '../io/io.js'
 import { redact } from '../io/location.js'
 import type { Snapshot, TimeTravel } from '../plan/snapshot.js'
 import { toEpochMillis } from '../schema/text.js'
-import { readActions } from './actions.js'
+import { readCommitInfo } from './actions.js'
 import { readChanges } from './changes.js'
 import { commitMillis, loggedCommits, readHistory, versionAsOf } from './history.js'
 import { DeltaLog, type DeltaOptions } from './log.js'
@@ -74,7 +74,8 @@ function snapshotOf(log: DeltaLog, state: TableState): Snapshot {
 /** A version may survive as its checkpoint alone. */
 async function ownCommitMillis(io: Io, log: DeltaLog, state: TableState): Promise<number> {
   const [commit] = await loggedCommits(io, log, state, state.version)
-  if (commit) return commitMillis(commit, await readActions(io, commit.file))
+  if (commit?.fileMillis !== undefined && !commit.hasInCommitTimestamp) return commit.fileMillis
+  if (commit) return commitMillis(commit, await readCommitInfo(io, commit.file))
   const millis = state.checkpoint?.parts[0].modifiedMillis
   if (millis !== undefined) return millis
   throw new LakescanError('not-found', `${log.describe(state.version)} has no commit file to take its time from.`)

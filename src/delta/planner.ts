@@ -52,7 +52,7 @@ export class Planner {
 
   /** The task that reads the file's live rows; undefined if none of them can pass. */
   plan(file: FileAction): ScanTask | undefined {
-    const { files, vectors } = this.#metrics
+    const { files } = this.#metrics
     files.total++
     const partition = this.#partitionOf(file)
     if (!partition.open) {
@@ -71,10 +71,7 @@ export class Planner {
     }
     if (partition.constants) task.constants = partition.constants
     if (open.length > 0) task.conjuncts = open
-    if (file.deletionVector) {
-      vectors.descriptors++
-      task.deletes = this.vectorsOf(file)
-    }
+    if (file.deletionVector) task.deletes = this.vectorsOf(file)
     if (this.#schema.hasRowTracking) {
       task.firstRowId = file.baseRowId
       task.lastUpdated = file.defaultRowCommitVersion

@@ -29,7 +29,7 @@ export function changeRelation(snapshot: Snapshot, from: bigint | undefined, mat
     )
   }
   const columns = [...snapshot.columns, ...CHANGE_COLUMNS]
-  const hidden = snapshot.readSchema.fields.slice(snapshot.columns.length)
+  const fields = snapshot.readSchema.fields.toSpliced(snapshot.columns.length, 0, ...CHANGE_COLUMNS)
 
   async function* tasks(io: Io, conjuncts: readonly Predicate[]): TaskStream {
     const commits = from === undefined ? firstLoad(io, snapshot, conjuncts) : snapshot.changes(io, from, conjuncts)
@@ -43,7 +43,7 @@ export function changeRelation(snapshot: Snapshot, from: bigint | undefined, mat
     }
   }
 
-  const readSchema = { ...snapshot.readSchema, fields: [...columns, ...hidden] }
+  const readSchema = { ...snapshot.readSchema, fields }
   return { table: relationOf(snapshot).table, columns, readSchema, tasks }
 }
 

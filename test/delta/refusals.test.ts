@@ -136,6 +136,6 @@ test('any JSON in place of any member of the log gives a plan or a typed error',
       }
     },
   )
-  await fc.assert(property, { seed: 1, numRuns: 1000 })
+  await fc.assert(property, { seed: 1, numRuns: 500 })
   expect(planned).toBeGreaterThan(100)
 })

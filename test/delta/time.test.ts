@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { FIRST_COMMIT_MILLIS, failure, HOUR, type LogWriter, metaData, newTable } from './log-writer.js'
+import { add, FIRST_COMMIT_MILLIS, failure, HOUR, type LogWriter, metaData, newTable } from './log-writer.js'
 
 const at = (hours: number, millis = 0) => new Date(FIRST_COMMIT_MILLIS + hours * HOUR + millis)
 const versionAt = async (table: LogWriter, asOf: Date | string) => Number((await table.open({ asOf })).version)
@@ -43,6 +43,12 @@ test('history is newest first, and ends at the version that was opened', async (
     { version: 1n, timestamp: at(1), operation: 'DELETE', refs: [], summary: { predicate: '["id = 1"]', n: '1' } },
     { version: 0n, timestamp: at(0), operation: undefined, refs: [], summary: {} },
   ])
+})
+
+test.each([0, 5000, 10_000])('history finds commitInfo at line %i of a large commit', async (line) => {
+  const adds = Array.from({ length: 10_000 }, (_, index) => add(`part-${index}.parquet`))
+  const table = newTable(...adds.toSpliced(line, 0, { commitInfo: { operation: 'WRITE' } }))
+  expect(await (await table.open()).history()).toMatchObject([{ operation: 'WRITE' }])
 })
 
 test.each([

@@ -17,20 +17,17 @@ test('finds a table however its location is spelled', async () => {
   ]) {
     const url = pathToFileURL(folder)
     for (const spelling of [`${folder}/`, relative('.', folder), url, `${url}/`, `${folder}/${inner}/`]) {
-      expect(await openTable(spelling), String(spelling)).toMatchObject({ format, location: folder })
+      const table = await openTable(spelling)
+      expect([table.format, table.location], String(spelling)).toEqual([format, folder])
     }
   }
 })
 
-test('an Iceberg metadata file opens the table around it', async () => {
-  const table = await openTable(
-    join(
-      ICEBERG,
-      'metadata',
-      readdirSync(join(ICEBERG, 'metadata')).find((name) => name.endsWith('.json')),
-    ),
-  )
-  expect(table).toMatchObject({ format: 'iceberg', location: ICEBERG, version: (await openTable(ICEBERG)).version })
+test('an Iceberg metadata file opens that state of the table around it', async () => {
+  const names = readdirSync(join(ICEBERG, 'metadata')).filter((name) => name.endsWith('.json'))
+  const tables = await Promise.all(names.map((name) => openTable(join(ICEBERG, 'metadata', name))))
+  expect(new Set(tables.map(({ location }) => location))).toEqual(new Set([ICEBERG]))
+  expect(new Set(tables.map(({ version }) => version)).size).toBeGreaterThan(1)
 })
 
 test('a table may itself be called metadata', async () => {

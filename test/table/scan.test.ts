@@ -1,8 +1,8 @@
-import { getEventListeners } from 'node:events'
-import { rmSync } from 'node:fs'
-import { setTimeout } from 'node:timers/promises'
+import { getEventListeners, once } from 'node:events'
+import { existsSync, readFileSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { col, openTable, scanPlan } from '../../src/index.js'
+import { col, LakescanError, openTable, scanPlan } from '../../src/index.js'
 import { INT32, STRING } from '../../src/schema/types.js'
 import { collect } from '../../src/util/concurrent.js'
 import { failure, LogWriter, metaData, protocol, withVector } from '../delta/log-writer.js'
@@ -198,17 +198,14 @@ describe('files', () => {
 })
 
 describe('requests', () => {
-  async function onS3(fileCount: number) {
-    const server = await startS3({ lake: sales(fileCount).folder })
+  async function onS3() {
+    const server = await startS3({ lake: sales().folder })
     onTestFinished(() => server.close())
     return { server, table: await openTable('s3://lake', { s3: server.options, cache: false }) }
   }
 
-  /** Leaves every data file but the first unanswered. */
-  const holdLaterFiles = ({ key }) => (/^part-[1-9]/.test(key) ? new Promise(() => {}) : undefined)
-
   test("metrics count the opening and the latest run's requests", async () => {
-    const { server, table } = await onS3(3)
+    const { server, table } = await onS3()
     const scan = table.scan()
     await idsOf(scan)
     expect(scan.metrics.io.requests).toBe(server.requests.length)
@@ -216,24 +213,33 @@ describe('requests', () => {
     expect(scan.metrics.rows.returned).toBe(LIVE_IDS.length)
   })
 
-  test('break returns without waiting for requests under way, and starts no more', async () => {
-    const { server, table } = await onS3(300)
-    server.fault = holdLaterFiles
+  test('break ends the requests under way, and waits for none of them', async () => {
+    const { folder } = sales()
+    const held: AbortSignal[] = []
+    async function read(location: string, { signal }) {
+      const key = location.replace('slow://lake/', '')
+      if (!existsSync(join(folder, key))) throw new LakescanError('not-found', key)
+      if (/^part-[1-9]/.test(key)) {
+        held.push(signal)
+        await once(signal, 'abort')
+        throw signal.reason
+      }
+      const bytes = readFileSync(join(folder, key))
+      return { bytes, size: bytes.length }
+    }
+    const table = await openTable('slow://lake', { stores: { slow: { read } }, cache: false })
     const { signal } = new AbortController()
     for await (const _ of table.scan({ batchSize: 1, signal })) break
-    await setTimeout(100)
-    const seen = server.requests.length
-    await setTimeout(100)
-    expect([server.requests.length, getEventListeners(signal, 'abort')]).toEqual([seen, []])
+    expect(held.map(({ aborted }) => aborted)).toEqual([true, true])
+    expect(getEventListeners(signal, 'abort')).toEqual([])
   })
 
   test("an abort ends a scan that is waiting, with the signal's reason", async () => {
-    const { server, table } = await onS3(3)
+    const { server, table } = await onS3()
     const controller = new AbortController()
-    server.fault = (request) => {
-      const held = holdLaterFiles(request)
-      if (held) controller.abort('enough')
-      return held
+    server.fault = () => {
+      controller.abort('enough')
+      return new Promise(() => {})
     }
     await expect(table.scan({ signal: controller.signal }).toArrow()).rejects.toBe('enough')
   })
