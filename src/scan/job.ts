@@ -13,6 +13,8 @@ import type { Aggregation, ScanSpec } from './spec.js'
 /** The part of a scan that is the same for all its jobs. */
 export interface Work extends Omit<ScanSpec, 'readSchema'> {
   readonly aggregation?: Aggregation
+  /** Set for delete files, in which a missing column is damage and not a column of nulls. */
+  readonly needsEveryColumn?: boolean
 }
 
 /** The rows that some deletes remove. */

@@ -5,6 +5,7 @@ import type { Io } from '../io/io.js'
 import { noteSlowColumn } from '../metrics.js'
 import { type ColumnPlan, FileBinder, leafPlansOf, type OperandPlan } from '../parquet/binding.js'
 import { type Chunk, chunkOf, chunkStart } from '../parquet/chunk.js'
+import { damaged, inFile } from '../parquet/damage.js'
 import { ParquetFile } from '../parquet/file.js'
 import type { RowGroup } from '../parquet/footer.js'
 import { intersect, RowGroupPruner, type RowRanges, rowsIn } from '../parquet/prune.js'
@@ -50,6 +51,9 @@ export async function openTask(scan: ScanState, task: ScanTask): Promise<Planned
 
   const binder = new FileBinder(task, file.footer, schema.fields, schema.matching)
   const output = work.output.fields.map((field) => binder.bind(field))
+  const missing =
+    work.needsEveryColumn && work.output.fields.find((_, index) => leafPlansOf(output[index]).length === 0)
+  if (missing) throw inFile(task.location, damaged(`it lacks the column "${missing.name}", by which it deletes rows`))
   const ids = [...filterIds(work, task.conjuncts ?? []), ...otherIds(work, deleted, only)]
   const operands = Object.fromEntries([...new Set(ids)].map((id) => [id, binder.bindOperand(id)]))
   noteSlowColumns(scan, task, [...output, ...Object.values(operands).map(({ plan }) => plan)])

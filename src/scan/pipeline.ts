@@ -2,7 +2,7 @@
  * Tasks to step results, in three stages that each run ahead of the next under a budget:
  * open files, fetch row groups, decode pieces.
  */
-import type { Batch, BatchSchema } from '../columns/column.js'
+import type { Batch } from '../columns/column.js'
 import { onAbort, unlessAborted } from '../io/abort.js'
 import type { Io } from '../io/io.js'
 import { addMetrics, newMetrics } from '../metrics.js'
@@ -44,7 +44,9 @@ export async function* runSteps(
   let rows = 0
   let pieces = 0
   const share = (): number => (options.limit === undefined ? 1 : Math.min(1, (2 ** pieces - 1) / 2 ** RAMP_PIECES))
-  const deletes = new TaskDeletes(io, schema, (file, ...rest) => readWholeFile(io, file, ...rest, { threads }))
+  const deletes = new TaskDeletes(io, schema, (file, fileSchema, output) =>
+    readWholeFile(io, file, fileSchema, { output, needsEveryColumn: true }, { threads }),
+  )
   const scan: ScanState = { io, work, schema, deletes, rowsWanted: () => limit - rows }
 
   const opened = lookAhead(flatten(announced(tasks, work, schema, executor, options)), {
@@ -86,7 +88,7 @@ export async function* readWholeFile(
   io: Io,
   task: ScanTask,
   schema: ReadSchema,
-  output: BatchSchema,
+  wanted: Pick<Work, 'output' | 'needsEveryColumn'>,
   options: RunOptions,
 ): AsyncGenerator<Batch> {
   const metrics = { ...newMetrics(), io: io.metrics.io }
@@ -100,7 +102,7 @@ export async function* readWholeFile(
     localPath: (location) => io.localPath(location),
     cached: (file, part, load) => io.cached(file, part, load),
   }
-  const work: Work = { output, conjuncts: [], batchSize: DEFAULT_BATCH_SIZE, decoder: 'kernels', pushdown: true }
+  const work: Work = { ...wanted, conjuncts: [], batchSize: DEFAULT_BATCH_SIZE, decoder: 'kernels', pushdown: true }
   async function* only(): TaskStream {
     yield [task]
   }

@@ -11,5 +11,5 @@ export function readColumns(
   fields: readonly Field[],
   matching: ColumnMatching,
 ): AsyncGenerator<Batch> {
-  return readWholeFile(io, file, { fields, matching }, { fields }, { threads: 1 })
+  return readWholeFile(io, file, { fields, matching }, { output: { fields } }, { threads: 1 })
 }
