@@ -71,13 +71,13 @@ function withZlib(decompress: typeof inflateRawSync, bytes: Uint8Array): Uint8Ar
 }
 
 async function unsnappy(block: Uint8Array): Promise<Uint8Array> {
-  const [{ decompressBlock }, { default: crc32 }] = await Promise.all([
+  const [{ decompressBlock }, { crc32 }] = await Promise.all([
     import('../kernels/blocks.js'),
-    import('crc-32'),
+    import('../util/crc32.js'),
   ])
   const bytes = decompressBlock('snappy', block.subarray(0, -4))
-  const stored = new DataView(block.buffer, block.byteOffset, block.length).getInt32(block.length - 4)
-  if (crc32.buf(bytes) !== stored) throw new Error('wrong CRC-32')
+  const stored = new DataView(block.buffer, block.byteOffset, block.length).getUint32(block.length - 4)
+  if (crc32(bytes) !== stored) throw new Error('wrong CRC-32')
   return bytes
 }
 
