@@ -59,6 +59,8 @@ export interface Actions {
   readonly sidecars: Sidecar[]
   metadata?: Metadata
   protocol?: Protocol
+  /** Set if there was more than one `metaData`, or more than one `protocol`. The last of each is kept. */
+  hasRepeats?: boolean
   /** Free-form: writers may put any JSON here. */
   commitInfo?: Readonly<Record<string, unknown>>
 }
@@ -112,8 +114,9 @@ function addAction(actions: Actions, line: Members): void {
   const sidecar = line.optionalObject('sidecar')
   if (sidecar) actions.sidecars.push({ path: sidecar.text('path'), size: sidecar.count('sizeInBytes') })
   const metadata = line.optionalObject('metaData')
-  if (metadata) actions.metadata = metadataOf(metadata)
   const protocol = line.optionalObject('protocol')
+  if ((metadata && actions.metadata) || (protocol && actions.protocol)) actions.hasRepeats = true
+  if (metadata) actions.metadata = metadataOf(metadata)
   if (protocol) actions.protocol = protocolOf(protocol)
   const { commitInfo } = line.raw
   if (commitInfo && typeof commitInfo === 'object') actions.commitInfo = { ...commitInfo }

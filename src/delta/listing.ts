@@ -18,8 +18,8 @@ export interface Checkpoint {
   readonly parts: readonly LogFile[]
 }
 
-/** One file that stands for the commits from `first` to `last`. */
-export interface Compaction {
+/** A commit, or a compaction that stands for the commits from `first` to `last`. */
+export interface Span {
   readonly first: number
   readonly last: number
   readonly file: LogFile
@@ -29,7 +29,7 @@ export interface Listing {
   readonly commits: ReadonlyMap<number, LogFile>
   /** Only complete ones, oldest first. */
   readonly checkpoints: readonly Checkpoint[]
-  readonly compactions: readonly Compaction[]
+  readonly compactions: readonly Span[]
   /** -1 for an empty log. */
   readonly newestVersion: number
 }
@@ -47,7 +47,7 @@ export function versionName(version: number): string {
 export function classify(files: readonly NamedLogFile[]): Listing {
   const commits = new Map<number, LogFile>()
   const checkpoints: Checkpoint[] = []
-  const compactions: Compaction[] = []
+  const compactions: Span[] = []
   const partsSoFar = new Map<string, LogFile[]>()
   let newestVersion = -1
   for (const file of files) {

@@ -8,9 +8,16 @@ import { LakescanError } from '../errors.js'
 import type { Io } from '../io/io.js'
 import { redact } from '../io/location.js'
 import { mapOrdered } from '../util/concurrent.js'
-import { CONCURRENT_LOG_FILES, type FileAction, type Metadata, type Protocol, readActions } from './actions.js'
+import {
+  type Actions,
+  CONCURRENT_LOG_FILES,
+  type FileAction,
+  type Metadata,
+  type Protocol,
+  readActions,
+} from './actions.js'
 import { type AddColumns, checkpointAdds, checkpointHead } from './checkpoint.js'
-import { type Checkpoint, isSameFile, type Listing, type LogFile } from './listing.js'
+import { type Checkpoint, isSameFile, type Listing, type Span } from './listing.js'
 import type { DeltaLog } from './log.js'
 import { corrupt } from './members.js'
 import { pathKey, vectorId } from './paths.js'
@@ -51,13 +58,13 @@ export async function replay(
   }
   const checkpoint = listing.checkpoints.findLast((candidate) => candidate.version <= version)
   const base = earlier && earlier.version <= version && stillHolds(earlier, listing, checkpoint) ? earlier : undefined
-  const files = commitFiles(log, listing, (base?.version ?? checkpoint?.version ?? -1) + 1, version)
+  const first = (base?.version ?? checkpoint?.version ?? -1) + 1
   const added = new Map(base?.added)
   const superseded = new Map(base?.superseded)
   let metadata = base?.metadata
   let protocol = base?.protocol
 
-  for await (const actions of mapOrdered(files, CONCURRENT_LOG_FILES, (file) => readActions(io, file))) {
+  for await (const actions of readCommits(io, log, listing, first, version)) {
     // Order inside a commit means nothing, and a file that it both removes and adds is live.
     for (const remove of actions.removes) {
       const path = pathKey(remove)
@@ -92,20 +99,42 @@ function stillHolds(earlier: TableState, listing: Listing, checkpoint: Checkpoin
   return isSameCheckpoint && (commit === undefined || isSameFile(commit, listing.commits.get(earlier.version)))
 }
 
-/** The fewest files that cover the commits from `first` to `last`. */
-function commitFiles(log: DeltaLog, listing: Listing, first: number, last: number): LogFile[] {
-  const usable = listing.compactions.filter((range) => range.first <= range.last && range.last <= last)
-  // Names sort by their end, so the longest compaction from each version wins.
-  const compactions = new Map(usable.map((range) => [range.first, range]))
-  const files: LogFile[] = []
-  for (let version = first; version <= last; version++) {
-    const compaction = compactions.get(version)
-    const file = compaction?.file ?? listing.commits.get(version)
-    if (!file) throw missingCommit(log, listing, version, last)
-    files.push(file)
-    version = compaction?.last ?? version
+/** The actions of the commits from `first` to `last`, oldest first, from as few files as possible. */
+async function* readCommits(
+  io: Io,
+  log: DeltaLog,
+  listing: Listing,
+  first: number,
+  last: number,
+): AsyncGenerator<Actions> {
+  const read = async (span: Span) => ({ span, actions: await readActions(io, span.file) })
+  for await (const { span, actions } of mapOrdered(spansOf(log, listing, first, last), CONCURRENT_LOG_FILES, read)) {
+    if (span.first === span.last || isReconciled(actions)) yield actions
+    else yield* readCommits(io, log, { ...listing, compactions: [] }, span.first, span.last)
   }
-  return files
+}
+
+function spansOf(log: DeltaLog, listing: Listing, first: number, last: number): Span[] {
+  const usable = listing.compactions.filter((span) => span.first < span.last && span.last <= last)
+  // Names sort by their end, so the longest compaction from each version wins.
+  const compactions = new Map(usable.map((span) => [span.first, span]))
+  const spans: Span[] = []
+  for (let version = first; version <= last; version++) {
+    const file = listing.commits.get(version)
+    const span = compactions.get(version) ?? (file && { first: version, last: version, file })
+    if (!span) throw missingCommit(log, listing, version, last)
+    spans.push(span)
+    version = span.last
+  }
+  return spans
+}
+
+/** Some writers compact by joining commits, in an order that no reader can know. Such a file is passed over. */
+function isReconciled({ adds, removes, hasRepeats }: Actions): boolean {
+  const added = new Map(adds.map((add) => [pathKey(add), vectorId(add)]))
+  return (
+    !hasRepeats && added.size === adds.length && removes.every((file) => added.get(pathKey(file)) !== vectorId(file))
+  )
 }
 
 function missingCommit(log: DeltaLog, listing: Listing, missing: number, wanted: number): LakescanError {

@@ -4,22 +4,20 @@
  * The cancelled positions go back into the tasks as inline deletion vectors, so the scan that follows is an ordinary
  * one. Only the smaller side's rows are held. If they pass the budget, the rows are split by hash and matched in turns.
  */
-import { RoaringBitmap32, roaringLibraryInitialize } from 'roaring-wasm'
 import { bigintReader, numberReader } from '../columns/scalars.js'
 import type { Io } from '../io/io.js'
 import type { Snapshot } from '../plan/snapshot.js'
-import type { InlineVector, ScanTask } from '../plan/task.js'
+import type { ScanTask } from '../plan/task.js'
 import { runScan } from '../scan/run.js'
 import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../scan/spec.js'
 import { CHANGE_TYPE, ROW_POSITION } from '../schema/metadata-columns.js'
 import { type Field, INT32, INT64 } from '../schema/types.js'
-import { encodeZ85 } from '../util/z85.js'
 import { rowKeyReader } from './row-keys.js'
+import { VectorWriter } from './vector-writer.js'
 
 const TASK_NUMBER: Field = { id: -2147483000, name: '_task', type: INT32, nullable: false }
 const HELD_BYTES = 192 * 2 ** 20
 const BYTES_PER_HELD_ROW = 128
-const VECTOR_MAGIC = 1681511377
 
 /** The rows whose hash leaves `remainder` when divided by `modulus`. */
 interface Share {
@@ -45,10 +43,9 @@ export async function withoutUnchangedRows(
   const [smaller, larger] = [side('delete'), side('insert')].sort((a, b) => sizeOf(a) - sizeOf(b))
   if (smaller.length === 0 || larger.length === 0) return tasks
 
-  await roaringLibraryInitialize()
-  const cancelled = new Map<number, Positions>()
+  const cancelled = new Map<number, VectorWriter>()
   const cancel = (task: number, position: number) => {
-    if (!cancelled.has(task)) cancelled.set(task, new Positions())
+    if (!cancelled.has(task)) cancelled.set(task, new VectorWriter())
     cancelled.get(task)?.add(position)
   }
   const read = (numbers: number[], share: Share, visit: Visit) =>
@@ -87,15 +84,11 @@ export async function withoutUnchangedRows(
     }
   }
 
-  try {
-    await match({ modulus: 1, remainder: 0 })
-    return tasks.map((task, number) => {
-      const vector = cancelled.get(number)?.toVector()
-      return vector ? { ...task, deletes: [...(task.deletes ?? []), vector] } : task
-    })
-  } finally {
-    for (const positions of cancelled.values()) positions.dispose()
-  }
+  await match({ modulus: 1, remainder: 0 })
+  return tasks.map((task, number) => {
+    const vector = cancelled.get(number)?.finish()
+    return vector ? { ...task, deletes: [...(task.deletes ?? []), vector] } : task
+  })
 }
 
 /** Equal rows pass or fail a filter on their values together, so matching needs no filter. */
@@ -138,32 +131,4 @@ function isInShare(key: string, { modulus, remainder }: Share): boolean {
   let hash = 0x811c9dc5
   for (let at = 0; at < key.length; at++) hash = Math.imul(hash ^ key.charCodeAt(at), 0x01000193)
   return ((hash ^ (hash >>> 16)) >>> 0) % modulus === remainder
-}
-
-/** Row positions, as a 32-bit bitmap for each value of the high bits. */
-class Positions {
-  readonly #bitmaps = new Map<number, RoaringBitmap32>()
-
-  add(position: number): void {
-    const high = Math.floor(position / 2 ** 32)
-    if (!this.#bitmaps.has(high)) this.#bitmaps.set(high, new RoaringBitmap32())
-    this.#bitmaps.get(high)?.add(position % 2 ** 32)
-  }
-
-  toVector(): InlineVector {
-    const word = (value: number) => new Uint8Array(Uint32Array.of(value).buffer)
-    const parts: Uint8Array[] = [word(VECTOR_MAGIC), word(this.#bitmaps.size), word(0)]
-    let cardinality = 0
-    for (const [high, bitmap] of [...this.#bitmaps].sort(([a], [b]) => a - b)) {
-      bitmap.runOptimize()
-      parts.push(word(high), bitmap.serialize('portable'))
-      cardinality += bitmap.size
-    }
-    const bytes = Buffer.concat(parts)
-    return { kind: 'inline-vector', z85: encodeZ85(bytes), size: bytes.length, cardinality }
-  }
-
-  dispose(): void {
-    for (const bitmap of this.#bitmaps.values()) bitmap.dispose()
-  }
 }

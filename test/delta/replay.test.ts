@@ -76,6 +76,15 @@ describe('commits', () => {
     expect(await table.planned(undefined, { version: 2 })).toEqual(['a', 'b'])
   })
 
+  test.each([
+    ['file actions', [remove(a), b, a]],
+    ['metadata', [b, metaData({ id: 'long' }), metaData({ stale: 'long' })]],
+  ])('a compaction whose %s were joined, not reconciled, is passed over', async (_, actions) => {
+    const table = newTable().commit(a).commit(remove(a), b)
+    table.put(`${padded(1)}.${padded(2)}.compacted.json`, actions)
+    expect(await table.planned('id > 0')).toEqual(['b'])
+  })
+
   test('a gap is an error', async () => {
     const table = newTable().commit(a).commit(b).dropCommits(1)
     await expect(table.open()).rejects.toMatchObject(failure('corrupt', /commit 1 is missing/))
