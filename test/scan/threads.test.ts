@@ -21,7 +21,7 @@ const WORDS = ['zero', 'one', 'two']
 const isDeleted = (id) => id % 1000 === 7
 const ALL = Int32Array.from({ length: ROWS }, (_, id) => id)
 const LIVE = ALL.filter((id) => !isDeleted(id))
-let folder
+let folder = ''
 
 /** One file of one row group, so that only splitting it can occupy two workers. */
 beforeAll(() => {
