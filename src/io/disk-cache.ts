@@ -7,9 +7,9 @@
 import { randomUUID } from 'node:crypto'
 import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
-import crc32 from 'crc-32'
 import { LRUCache } from 'lru-cache'
 import { LakescanError, messageOf } from '../errors.js'
+import { crc32 } from '../util/crc32.js'
 import { digestOf } from './digest.js'
 import type { ReadResult } from './store.js'
 
@@ -49,7 +49,7 @@ export class DiskCache {
     } catch {
       return undefined
     }
-    if (entry.length < HEADER_BYTES || entry.readInt32LE(0) !== crc32.buf(entry.subarray(4))) return undefined
+    if (entry.length < HEADER_BYTES || entry.readUInt32LE(0) !== crc32(entry.subarray(4))) return undefined
     this.#track(name, entry.length)
     const bytes = new Uint8Array(entry.buffer, entry.byteOffset + HEADER_BYTES, entry.length - HEADER_BYTES)
     return { bytes, size: entry.readDoubleLE(4) }
@@ -59,7 +59,7 @@ export class DiskCache {
     const entry = Buffer.allocUnsafe(HEADER_BYTES + bytes.length)
     entry.writeDoubleLE(size, 4)
     entry.set(bytes, HEADER_BYTES)
-    entry.writeInt32LE(crc32.buf(entry.subarray(4)), 0)
+    entry.writeUInt32LE(crc32(entry.subarray(4)), 0)
     const name = nameOf(key)
     const draft = `${name}.${randomUUID()}`
     try {

@@ -66,8 +66,8 @@ export class LocationPolicy {
     throw new LakescanError(
       'location-not-allowed',
       `${redact(this.#root)} points at ${redact(location)}, outside the store that it was opened from. ` +
-        `If you trust the table, add ${folder} or a folder above it to allowLocations. ` +
-        'Or say where to read it with mapPaths (--map-path FROM=TO, where TO may equal FROM).',
+        `If you trust the table, add ${folder} or a folder above it to allowLocations (--allow-location). ` +
+        'Or say where to read it with mapPaths (--map-path FROM=TO).',
     )
   }
 }

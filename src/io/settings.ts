@@ -3,6 +3,15 @@ import type { RetryOptions, StorageOptions } from './options.js'
 
 const MiB = 2 ** 20
 
+const KNOWN_NAMES = {
+  s3: ['region', 'endpoint', 'forcePathStyle', 'credentials', 'profile', 'anonymous', 'sign', 'prefixes'],
+  azure: ['accountName', 'endpoint', 'connectionString', 'credentials', 'anonymous', 'prefixes'],
+  gcs: ['apiEndpoint', 'keyFilename', 'credentials', 'userProject', 'anonymous', 'prefixes'],
+  http: ['headers'],
+  retry: ['maxAttempts', 'baseDelayMillis', 'stallMillis'],
+  cache: ['metadataBytes', 'dataBytes', 'directory', 'diskBytes'],
+}
+
 /** The numbers among the storage options, checked and with their defaults. */
 export interface Settings {
   readonly metadataBytes: number
@@ -13,6 +22,9 @@ export interface Settings {
 }
 
 export function settingsOf(options: StorageOptions): Settings {
+  for (const [group, known] of Object.entries(KNOWN_NAMES)) {
+    checkNames(group, options[group as keyof typeof KNOWN_NAMES], known)
+  }
   const { metadataBytes, dataBytes, directory, diskBytes } = (options.cache !== true && options.cache) || {}
   const { maxAttempts, baseDelayMillis, stallMillis } = options.retry ?? {}
   return {
@@ -25,6 +37,17 @@ export function settingsOf(options: StorageOptions): Settings {
       baseDelayMillis: wholeNumber('retry.baseDelayMillis', baseDelayMillis ?? 100, 0),
       stallMillis: wholeNumber('retry.stallMillis', stallMillis ?? 20_000, 1),
     },
+  }
+}
+
+/** A misspelt endpoint or credential would otherwise fall back to the environment's, and reach another store. */
+function checkNames(group: string, settings: unknown, known: readonly string[]): void {
+  for (const [name, value] of Object.entries(settings ?? {})) {
+    if (value === undefined) continue
+    if (!known.includes(name)) {
+      throw new LakescanError('invalid-argument', `${group} has no option "${name}". It takes ${known.join(', ')}.`)
+    }
+    if (name === 'prefixes') for (const specific of Object.values(value)) checkNames(group, specific, known)
   }
 }
 

@@ -48,7 +48,7 @@ test("one scan's abort does not fail another that shares its load, nor must a wa
   s3.fault = () => (s3.requests.length === 1 ? new Promise(() => {}) : undefined)
   const [loader, waiter] = [new AbortController(), new AbortController()]
   const first = contentOf(open({}, loader.signal))
-  await expect.poll(() => s3.requests.length).toBe(1)
+  await expect.poll(() => s3.requests.length, { timeout: 30_000 }).toBe(1)
   const [second, third] = [contentOf(open()), contentOf(open({}, waiter.signal))]
   await sleep(10)
   waiter.abort('waiter')

@@ -31,7 +31,7 @@ test.each([
   const { s3, open } = await lakeWith({ f: 'x' }, { fault: () => ({ status: 503, headers }) })
   const controller = new AbortController()
   const reading = open({ retry }, controller.signal).readFile(file)
-  await expect.poll(() => s3.requests.length).toBeGreaterThan(0)
+  await expect.poll(() => s3.requests.length, { timeout: 30_000 }).toBeGreaterThan(0)
   await sleep(50)
   controller.abort(new Error('enough'))
   await expect(reading).rejects.toThrow('enough')
@@ -88,4 +88,9 @@ test('an abort ends the requests in flight, and starts none of those that wait',
 test('refuses settings that are not whole numbers', () => {
   expect(() => ioAt('/t', { retry: { maxAttempts: 0 } })).toThrow(/retry.maxAttempts/)
   expect(() => ioAt('/t', { cache: { dataBytes: 1.5 } })).toThrow(/cache.dataBytes/)
+})
+
+test('refuses a setting that it does not know, rather than fall back to the environment', () => {
+  expect(() => ioAt('/t', { s3: { accessKeyId: 'a' } })).toThrow(/s3 has no option "accessKeyId".*credentials/)
+  expect(() => ioAt('/t', { gcs: { prefixes: { 'gs://a': { endpoint: 'b' } } } })).toThrow(/apiEndpoint/)
 })

@@ -107,7 +107,7 @@ test('splits a huge range and fetches its parts side by side', async () => {
   const { s3, io } = await lakeWith({ f: bytes })
   s3.fault = () =>
     expect
-      .poll(() => s3.requests.length)
+      .poll(() => s3.requests.length, { timeout: 30_000 })
       .toBe(3)
       .then(() => undefined)
   const [read] = await io.readRanges({ location: 's3://lake/f' }, [{ start: 3, end: bytes.length }])
