@@ -10,6 +10,7 @@ export function invalidMetadata(source: string, cause: string): LakescanError {
 /** Checked access to an object from `parseJson`. A null member counts as absent. */
 export class JsonObject {
   readonly source: string
+  private readonly what: string
   private readonly members: Readonly<Record<string, unknown>>
 
   /** `what` says which object this should be. */
@@ -19,6 +20,7 @@ export class JsonObject {
     }
     this.members = json as Record<string, unknown>
     this.source = source
+    this.what = what
   }
 
   keys(): string[] {
@@ -89,7 +91,7 @@ export class JsonObject {
     return invalidMetadata(this.source, cause)
   }
 
-  private expected(key: string, what: string): LakescanError {
-    return this.invalid(this.has(key) ? `"${key}" is not ${what}` : `"${key}" is missing`)
+  private expected(key: string, kind: string): LakescanError {
+    return this.invalid(`in ${this.what}, "${key}" is ${this.has(key) ? `not ${kind}` : 'missing'}`)
   }
 }

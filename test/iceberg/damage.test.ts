@@ -66,14 +66,11 @@ test('any member of the metadata may be missing or of another type', async () =>
   expect((await plan(table.save())).names).toEqual(['a', 'b'])
 })
 
-test.each([
-  ['m1', /fewer entries/],
-  ['m2', /fewer entries/],
-])('%s cut between two blocks does not pass for whole', async (start, message) => {
+test.each(['m1', 'm2'])('%s cut between two blocks does not pass for whole', async (start) => {
   const { table, pathOf } = richTable()
   const bytes = readFileSync(pathOf(start))
   truncateSync(pathOf(start), bytes.lastIndexOf(bytes.subarray(-16), -17) + 16)
-  await expect(plan(table.folder)).rejects.toMatchObject(failure('corrupt', message))
+  await expect(plan(table.folder)).rejects.toMatchObject(failure('corrupt', /fewer entries/))
 })
 
 test('a manifest list that lost all its entries is not an empty table', async () => {
@@ -93,4 +90,11 @@ test.each([10, 10 ** 9])('a manifest length of %i is merely stale', async (lengt
   const table = newTable()
   table.commit({ add: [data('a')], editList: ([first]) => Object.assign(first, { manifest_length: length }) })
   expect((await plan(table.folder)).names).toEqual(['a'])
+})
+
+test('says where in the metadata a member is missing', async () => {
+  const table = newTable()
+  delete table.metadata.schemas[0].fields[0].name
+  const message = /v2\.metadata\.json .* in an item of "fields", "name" is missing/
+  await expect(plan(table.save())).rejects.toMatchObject(failure('corrupt', message))
 })
