@@ -4,7 +4,7 @@ import type { Predicate } from '../expr/predicate.js'
 import type { Io } from '../io/io.js'
 import type { DeleteDescriptor, ScanTask } from '../plan/task.js'
 import { mapOrdered } from '../util/concurrent.js'
-import { type ContentFile, refuseIfEncrypted, taskOf } from './content-file.js'
+import { type ContentFile, isVector, refuseIfEncrypted, taskOf } from './content-file.js'
 import { DELETED_PATH_ID, DeleteFile, DeleteIndex } from './delete-index.js'
 import { ManifestReader } from './manifest.js'
 import { cachedAvro, fetchAvro, type ManifestFile, readManifestList } from './manifest-list.js'
@@ -63,7 +63,7 @@ export class Planner {
         yield tasks
       }
     }
-    for (const each of deletes) if (!each.isUsed) this.io.metrics.deleteFiles.pruned++
+    for (const each of deletes) if (!each.isUsed && !isVector(each.file)) this.io.metrics.deleteFiles.pruned++
   }
 
   /** The manifests that the filter cannot rule out. */
@@ -95,13 +95,13 @@ export class Planner {
     const kept: DeleteFile[] = []
     for await (const files of this.deleteReader.liveFiles(manifest, file)) {
       await this.takeTurn()
-      counts.total += files.length
       for (const each of files) {
-        if (this.pruner.residualOf(each.partition) && this.pruner.fileMightMatch(each)) {
-          kept.push(new DeleteFile(this.view, each))
-        } else {
-          counts.pruned++
-        }
+        const mightMatter = this.pruner.residualOf(each.partition) && this.pruner.fileMightMatch(each)
+        if (mightMatter) kept.push(new DeleteFile(this.view, each))
+        // Vectors have metrics of their own.
+        if (isVector(each)) continue
+        counts.total++
+        if (!mightMatter) counts.pruned++
       }
     }
     return kept

@@ -61,7 +61,9 @@ test('a vector replaces position deletes but not equality deletes', async () => 
   const table = newTable({ formatVersion: 3 })
   table.commit({ add: [data('a'), data('b'), positions('p')] })
   table.commit({ add: [vector('v', 'a', { rowCount: 7 }), equality('e', { equalityIds: [2, 1] })] })
-  const [a, b] = (await plan(table.folder)).tasks
+  const { tasks, metrics } = await plan(table.folder)
+  const [a, b] = tasks
+  expect(metrics.deleteFiles).toEqual({ total: 2, pruned: 0, read: 0 })
   expect(a.deletes).toEqual([
     { kind: 'vector', location: `${table.folder}/v.puffin`, offset: 4, size: 42, cardinality: 7 },
     {
