@@ -125,7 +125,7 @@ export function randomFiles(random: Random, options: { evolved: boolean; deletes
     const rows = randomRows(random, fields, length).map((row) => ({ ...row, id: nextId++, part }))
     const deleteChance = options.deletes ? random.pick([0, 0, 0.05, 0.5, 0.5, 1]) : 0
     const parquet = {
-      pageRows: random.pick([7, 16, 33, 1000]),
+      pageRows: random.pick([1, 7, 16, 1000]),
       rowGroupRows: random.pick([40, 64, 1000]),
       statistics: random.pick(['Page', 'Page', 'Page', 'Chunk', 'None']),
       dictionary: random.chance(0.6),

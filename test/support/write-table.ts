@@ -16,7 +16,7 @@ import type { Field, Type } from '../../src/schema/types.js'
 export type TestRow = Readonly<Record<string, unknown>>
 
 export interface ParquetOptions {
-  /** Rows in a page. */
+  /** Rows in a page of plain 64-bit values. Other pages take about as many bytes, and at most 20,000 rows. */
   readonly pageRows?: number
   readonly rowGroupRows?: number
   /** `Page`, the default, also writes the column index. */
@@ -65,8 +65,8 @@ export function parquetBytes(fields: readonly Field[], rows: readonly TestRow[] 
     .setStatisticsEnabled(parquet.EnabledStatistics[options.statistics ?? 'Page'])
     .setDictionaryEnabled(options.dictionary ?? true)
     .setWriterVersion(options.pageVersion === 2 ? parquet.WriterVersion.V2 : parquet.WriterVersion.V1)
-  // The writer looks at a page's size only after each batch, so with a limit of one byte every batch is a page.
-  if (options.pageRows) properties = properties.setWriteBatchSize(options.pageRows).setDataPageSizeLimit(1)
+  if (options.pageRows)
+    properties = properties.setWriteBatchSize(options.pageRows).setDataPageSizeLimit(8 * options.pageRows)
   if (options.rowGroupRows) properties = properties.setMaxRowGroupSize(options.rowGroupRows)
   if (options.dictionaryBytes) properties = properties.setDictionaryPageSizeLimit(options.dictionaryBytes)
   for (const [name, encoding] of Object.entries(options.encodings ?? {})) {
