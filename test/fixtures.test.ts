@@ -6,5 +6,5 @@ import { checksFor } from './support/spark-checks.mjs'
 describe.each(FIXTURE_NAMES)('%s', (name) => {
   const answers = fixtureAnswers(name)
   const open = (options) => openTable(fixturePath(name), { mapPaths: answers.mapPaths, ...options })
-  for (const [behaviour, check] of checksFor(open, answers)) test(behaviour, check)
+  for (const [behaviour, check] of checksFor(open, answers, answers.states.slice(-1))) test(behaviour, check)
 })

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from answers import Answers
+from answers import Answers, delta_metadata
 from fixture import properties_clause
 from history import History, Step
 from py4j.protocol import Py4JJavaError
@@ -70,11 +70,16 @@ class DeltaHistory(History):
         # Reading each version while it is the newest spares Spark a replay of the log.
         previous, self._latest = self._latest, self.answers.add_delta_versions(self._path)
         # Step by step, since Spark gives no feed across most schema changes.
-        if self._has_feed and self._latest > previous:
+        if self._has_feed and self._latest > previous and self._keeps_partitioning(previous):
             try:
                 self.answers.add_delta_feed(self._path, previous + 1, self._latest)
             except (PySparkException, Py4JJavaError) as error:
                 self.note_refusal(error)
+
+    def _keeps_partitioning(self, previous: int) -> bool:
+        """Otherwise Spark's feed is wrong: it gives the deleted rows a null in each new partition column."""
+        before, after = delta_metadata(self._path, previous), delta_metadata(self._path, self._latest)
+        return before["partitionColumns"] == after["partitionColumns"]
 
     def compact(self) -> None:
         self.run(self.random.choice([f"OPTIMIZE {self.name}", f"REORG TABLE {self.name} APPLY (PURGE)"]))

@@ -31,12 +31,14 @@ async function checkStates(open, { states }, options = {}) {
 async function checkLineage(open, { states }) {
   for (const state of states) {
     const scan = (await open(state.at)).scan({ columns: Object.keys(state.columns) })
-    assertSameRows(await spelledRows(scan), state.rows, `lineage at ${nameOf(state)}`)
+    // The specification makes both null in a file with no first row id. Spark obeys for Parquet, but not for Avro.
+    const expected = state.rows.map((row) => (row._row_id === null ? { ...row, [LINEAGE[1]]: null } : row))
+    assertSameRows(await spelledRows(scan), expected, `lineage at ${nameOf(state)}`)
   }
 }
 
 /** Filters on each column and returns another, so that statistics, partitions and unselected keys all take part. */
-async function checkFilters(open, { states }) {
+async function checkFilters(open, states) {
   for (const state of states) {
     const table = await open(state.at)
     const names = ownColumns(state)
@@ -75,22 +77,28 @@ function* filtersOn(state, name) {
 }
 
 /** For each version and each of its ancestors: the old state plus the changes is the new state. */
-async function checkChanges(open, { states }, options = {}) {
-  const table = await open({})
+async function checkChanges(open, { states }) {
+  const current = await open({})
   const versions = new Map(states.map((state) => [versionOf(state), state]))
   versions.delete(undefined)
   for (const [to, last] of versions) {
-    await assertChangesLead(table.changes({ to, ...options }), { rows: [] }, last, ownColumns(last))
+    // Iceberg's current schema may be newer than that of its current snapshot.
+    const table = BigInt(to) === current.version ? await open(last.at) : current
+    await assertChangesLead(table.changes({ to }), { rows: [] }, last, ownColumns(last))
     let kept = ownColumns(last)
     for (let first = versions.get(last.parent); first; first = versions.get(first.parent)) {
       // Spark's read of the old state says nothing of a column that was since added, renamed or widened.
       kept = kept.filter((name) => isSameColumn(name, first, last))
-      await assertChangesLead(table.changes({ from: versionOf(first), to, ...options }), first, last, kept)
+      const from = versionOf(first)
+      await assertChangesLead(table.changes({ from, to }), first, last, kept)
+      // Unchanged rows cancel within one commit, so longer ranges would show nothing more.
+      if (from !== last.parent) continue
+      await assertChangesLead(table.changes({ from, to, dropUnchanged: true }), first, last, kept)
     }
   }
 }
 
-const isSameColumn = (name, a, b) => a.columns[name] === b.columns[name] && a.fieldIds?.[name] === b.fieldIds?.[name]
+const isSameColumn = (name, a, b) => a.columns[name] === b.columns[name] && a.fieldIds[name] === b.fieldIds[name]
 
 async function assertChangesLead(changes, first, last, names) {
   const rows = await spelledRows(changes)
@@ -110,18 +118,16 @@ async function checkFeeds(open, { feeds }) {
   }
 }
 
-/** The checks that apply to a table, by what they show. */
-export function checksFor(open, answers) {
+/** The checks that apply to a table, by what they show. Filters cost the most: `filtered` picks their states. */
+export function checksFor(open, answers, filtered = answers.states) {
   const hasChanges = answers.states.some((state) => versionOf(state) !== undefined)
   const checks = {
     "every version equals Spark's read": () => checkStates(open, answers),
     "every version equals Spark's read through parquet-wasm": () =>
       checkStates(open, answers, { decoder: 'parquet-wasm' }),
-    "a filter keeps the same rows as it does of Spark's read": () => checkFilters(open, answers),
+    "a filter keeps the same rows as it does of Spark's read": () => checkFilters(open, filtered),
     "row ids and last-updated versions equal Spark's": answers.lineage && (() => checkLineage(open, answers)),
     'old state plus changes is the new state': hasChanges && (() => checkChanges(open, answers)),
-    'old state plus changes is the new state with unchanged rows dropped':
-      hasChanges && (() => checkChanges(open, answers, { dropUnchanged: true })),
     "the change data feed equals Spark's table_changes": answers.feeds.length > 0 && (() => checkFeeds(open, answers)),
   }
   return Object.entries(checks).filter(([, check]) => check)
