@@ -247,15 +247,21 @@ class RowRange {
     }
   }
 
-  textMap(name: string): Reader<Map<string, string | null> | undefined> {
+  /** Neighbours with equal entries share one map. */
+  textMap(name: string): Reader<ReadonlyMap<string, string | null> | undefined> {
     const column = descend(this.#struct, [name])?.column
     if (!column?.children) return () => undefined
     const offsets = offsetsOf(column)
     const [keyAt, valueAt] = column.children.map((child) => textReader(child, offsets[this.#start], offsets[this.#end]))
+    let map = new Map<string, string | null>()
     return (row) => {
       if (!isValid(column, row)) return undefined
-      const map = new Map<string, string | null>()
-      for (let at = offsets[row]; at < offsets[row + 1]; at++) map.set(keyAt(at) ?? '', valueAt(at))
+      const [first, end] = [offsets[row], offsets[row + 1]]
+      let isSame = map.size === end - first
+      for (let at = first; isSame && at < end; at++) isSame = map.get(keyAt(at) ?? '') === valueAt(at)
+      if (isSame) return map
+      map = new Map()
+      for (let at = first; at < end; at++) map.set(keyAt(at) ?? '', valueAt(at))
       return map
     }
   }

@@ -12,7 +12,8 @@ interface Wanted {
 
 const [QUOTE, BACKSLASH, COMMA, COLON, SPACE] = [0x22, 0x5c, 0x2c, 0x3a, 0x20]
 const [OPEN_BRACE, CLOSE_BRACE, OPEN_BRACKET, CLOSE_BRACKET] = [0x7b, 0x7d, 0x5b, 0x5d]
-const MALFORMED = Number.POSITIVE_INFINITY
+/** Past the end of any string, yet small enough for the engine to keep offsets as integers. */
+const MALFORMED = 2 ** 30 - 1
 
 /** Gives the JSON text at each of `paths`, by its index. Text that is cut short or malformed gives nothing. */
 export function jsonPicker(paths: readonly (readonly string[])[]): (text: string) => (string | undefined)[] {

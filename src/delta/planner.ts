@@ -32,6 +32,7 @@ export class Planner {
   readonly #locate: Locate
   readonly #stats: StatsReader
   readonly #partitions = new Map<string, Partition>()
+  #previous: { readonly values: FileAction['partitionValues']; readonly partition: Partition } | undefined
 
   constructor(log: DeltaLog, schema: DeltaSchema, conjuncts: readonly Predicate[], metrics: ScanMetrics) {
     this.#log = log
@@ -89,6 +90,7 @@ export class Planner {
   }
 
   #partitionOf(file: FileAction): Partition {
+    if (this.#previous && this.#previous.values === file.partitionValues) return this.#previous.partition
     let key = ''
     for (const field of this.#schema.partitionFields) {
       const text = this.#partitionText(file, field) ?? ''
@@ -100,6 +102,7 @@ export class Planner {
       partition = this.#judgePartition(file)
       this.#partitions.set(key, partition)
     }
+    this.#previous = { values: file.partitionValues, partition }
     return partition
   }
 

@@ -13,7 +13,7 @@ import type { Session } from './session.js'
 export interface ChangesOptions extends ScanOptions {
   /** Changes come after this Delta version or Iceberg snapshot id. With no start, every row comes as an insert. */
   readonly from?: number | bigint | string
-  /** The last version or snapshot to include, which also gives the columns. By default, the table's. */
+  /** The last version or snapshot to include, by default the table's. Another one also gives its own columns. */
   readonly to?: number | bigint | string
   /** Resumes after an earlier read, in place of `from`: its `cursor`, or that as JSON text. */
   readonly cursor?: Cursor | string

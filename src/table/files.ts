@@ -37,7 +37,7 @@ export interface TableFile {
 const CONCURRENT_FILES = 16
 
 export async function* describeFiles(io: Io, snapshot: Snapshot, options: FilesOptions): AsyncGenerator<TableFile> {
-  const conjuncts = bindFilter(options.where, nameableFields(snapshot.readSchema), options.parameters)
+  const conjuncts = bindFilter(options.where, nameableFields(snapshot.readSchema, snapshot.columns), options.parameters)
   const countRows = options.metadataOnly ? undefined : (task: ScanTask) => liveRows(io, snapshot, task)
 
   async function describe(task: ScanTask): Promise<TableFile> {

@@ -25,6 +25,8 @@ export interface Relation {
 export interface Query {
   readonly table: Plan['table']
   readonly readSchema: ReadSchema
+  /** What aggregates may name. */
+  readonly nameable: readonly Field[]
   readonly output: BatchSchema
   readonly conjuncts: readonly Predicate[]
   /** Set if `tasks` gives only one part of `allTasks`. */
@@ -42,15 +44,14 @@ export function relationOf(snapshot: Snapshot): Relation {
   }
 }
 
-/** The fields that callers may name: all but the dropped columns, which follow the metadata columns. */
-export function nameableFields({ fields }: ReadSchema): readonly Field[] {
-  const lastMetadata = fields.findLastIndex((field) => field.metadata !== undefined)
-  return lastMetadata < 0 ? fields : fields.slice(0, lastMetadata + 1)
+/** The fields that callers may name. The read schema alone will not do: it keeps dropped fields, in structs too. */
+export function nameableFields({ fields }: ReadSchema, columns: readonly Field[] = fields): Field[] {
+  return [...columns, ...fields.filter((field) => field.metadata && !columns.some(({ id }) => id === field.id))]
 }
 
 export function bindQuery(relation: Relation, options: ScanOptions): Query {
   const { table, readSchema } = relation
-  const nameable = nameableFields(readSchema)
+  const nameable = nameableFields(readSchema, relation.columns)
   const fields = options.columns ? project(nameable, options.columns) : relation.columns
   const conjuncts = bindFilter(options.where, nameable, options.parameters)
   const { pushdown = true, shard } = options
@@ -58,7 +59,7 @@ export function bindQuery(relation: Relation, options: ScanOptions): Query {
     pushdown ? relation.tasks(io, conjuncts) : unsettledAll(relation.tasks(io, []), conjuncts)
   const tasks = (io: Io) => (shard ? oneShard(allTasks(io), shard.index, shard.count) : allTasks(io))
   const output = { fields, stringLayouts: stringLayouts(fields, options) }
-  return { table, readSchema, output, conjuncts, tasks, shard: shard && { ...shard, allTasks } }
+  return { table, readSchema, nameable, output, conjuncts, tasks, shard: shard && { ...shard, allTasks } }
 }
 
 async function* unsettledAll(tasks: TaskStream, conjuncts: readonly Predicate[]): TaskStream {

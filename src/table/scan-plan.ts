@@ -1,28 +1,35 @@
+import { toLocation } from '../io/location.js'
 import { Storage, type StorageOptions } from '../io/storage.js'
 import { newMetrics } from '../metrics.js'
 import { type BoundPlan, type Plan, readPlan } from '../plan/plan.js'
 import type { TaskStream } from '../plan/snapshot.js'
 import type { ScanTask } from '../plan/task.js'
-import { checkOptions, invalidArgument, wholeNumber } from './check.js'
+import { checkOptions, invalidArgument, TEXT, wholeNumber } from './check.js'
 import { EXECUTION_RULES, type ExecutionOptions, STORAGE_RULES } from './options.js'
+import { nameableFields } from './query.js'
 import { Scan } from './scan.js'
+import { withSignature } from './signed-plan.js'
 
 export interface ScanPlanOptions extends ExecutionOptions, StorageOptions {
   /** Runs one group of a plan that was made with `shards`, counting from 0. By default, the whole plan. */
   readonly group?: number
+  /** The table's http(s) URL with its query, such as a signature, which plans leave out. */
+  readonly signedUrl?: string
 }
 
 /** Runs what `scan.plan()` returned, or its JSON text, without reading the table's metadata again. */
 export function scanPlan(plan: Plan | string, options: ScanPlanOptions = {}): Scan {
-  checkOptions('scanPlan()', options, { group: wholeNumber(0), ...EXECUTION_RULES, ...STORAGE_RULES })
-  const checked = readPlan(plan)
+  checkOptions('scanPlan()', options, { group: wholeNumber(0), signedUrl: TEXT, ...EXECUTION_RULES, ...STORAGE_RULES })
+  const saved = readPlan(plan)
+  const checked = options.signedUrl === undefined ? saved : withSignature(saved, toLocation(options.signedUrl))
   const { table, readSchema, output, conjuncts } = checked
   const { group } = options
   const allTasks = streamOf(checked.tasks)
   const tasks = group === undefined ? allTasks : streamOf(tasksOfGroup(checked, group))
   const shard = group === undefined ? undefined : { index: group, count: checked.shards ?? 1, allTasks }
   const session = { storage: new Storage(table.location, options), engine: {}, opening: newMetrics(), writing: options }
-  return new Scan(session, options, () => ({ table, readSchema, output, conjuncts, tasks, shard }))
+  const nameable = nameableFields(readSchema, output.fields)
+  return new Scan(session, options, () => ({ table, readSchema, nameable, output, conjuncts, tasks, shard }))
 }
 
 function streamOf(tasks: readonly ScanTask[]): () => TaskStream {

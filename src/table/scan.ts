@@ -13,8 +13,9 @@ import { checkOptions, FLAG, invalidArgument, TEXT_LIST } from './check.js'
 import type { ExportOptions } from './export-options.js'
 import { exportScan } from './export-scan.js'
 import { type ScanOptions, SHARD_COUNT } from './options.js'
-import { nameableFields, type Query } from './query.js'
+import type { Query } from './query.js'
 import { type Operation, perform, type Session, startingMetrics, stream } from './session.js'
+import { withoutSignature } from './signed-plan.js'
 
 export interface AggregateOptions {
   /** Columns or nested paths. Without any, the result has one row. */
@@ -103,7 +104,7 @@ export class Scan implements AsyncIterable<RecordBatch> {
     checkOptions('plan()', options, { shards: SHARD_COUNT, keepOrder: FLAG })
     return perform(this.#startRun(), async (io) => {
       const { tasks, ...query } = await this.#bound(io)
-      return toPlan({ ...query, tasks: (await collect(tasks(io))).flat() }, options)
+      return toPlan(withoutSignature({ ...query, tasks: (await collect(tasks(io))).flat() }), options)
     })
   }
 
@@ -136,7 +137,7 @@ export class Scan implements AsyncIterable<RecordBatch> {
     }
     return perform(this.#startRun(), async (io) => {
       const query = await this.#bound(io)
-      const aggregation = bindAggregation(aggregates, options.groupBy ?? [], nameableFields(query.readSchema))
+      const aggregation = bindAggregation(aggregates, options.groupBy ?? [], query.nameable)
       return runAggregate(io, this.#spec(query), query.tasks(io), aggregation, this.#runOptions())
     })
   }

@@ -1,4 +1,4 @@
-import { newMetrics } from '../metrics.js'
+import { newMetrics, type ScanMetrics } from '../metrics.js'
 import type { Commit, Snapshot, TableFormat, TimeTravel } from '../plan/snapshot.js'
 import type { Field } from '../schema/types.js'
 import { CHANGES_RULES, Changes, type ChangesOptions, startOf } from './changes.js'
@@ -8,6 +8,7 @@ import { SCAN_RULES, type ScanOptions } from './options.js'
 import { bindQuery, relationOf } from './query.js'
 import { Scan } from './scan.js'
 import { perform, type Session, stream } from './session.js'
+import { type Verification, type VerifyOptions, verifySnapshot } from './verify.js'
 
 export interface FollowOptions extends Omit<ChangesOptions, 'to' | 'limit'> {
   /** How long to wait between looks at the table. 5,000 by default. */
@@ -95,6 +96,16 @@ export class Table {
     const snapshot = this.#snapshot
     const operation = { storage: this.#session.storage, signal: options.signal }
     return stream(operation, (io) => describeFiles(io, snapshot, options))
+  }
+
+  /** Reads every file of this state in full, past all caches, and lists what is missing or damaged. */
+  verify(options: VerifyOptions = {}): Promise<Verification> {
+    return this.verifyCounting(newMetrics(), options)
+  }
+
+  /** @internal */
+  verifyCounting(metrics: ScanMetrics, options: VerifyOptions): Promise<Verification> {
+    return verifySnapshot(this.#session, this.#snapshot, metrics, options)
   }
 
   /** Moves to the state that opening it again would give, reading only what is new. Earlier scans keep theirs. */

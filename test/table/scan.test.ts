@@ -8,6 +8,7 @@ import { collect } from '../../src/util/concurrent.js'
 import { failure, LogWriter, metaData, protocol, withVector } from '../delta/log-writer.js'
 import { fixtureAnswers, fixturePath } from '../support/fixtures.js'
 import { startS3 } from '../support/s3-stand-in.js'
+import { startHttp } from '../support/stand-in.js'
 
 /** Files of four rows with ids that count up from 0, in two partitions. Id 1 is deleted. */
 function sales(fileCount = 3): LogWriter {
@@ -149,6 +150,20 @@ describe('results', () => {
     expect(groups[1]).not.toEqual([])
     expect(await scanPlan(text).count()).toBe(10)
     expect(() => scanPlan(text, { group: 2 })).toThrow(/groups 0 to 1/)
+  })
+
+  test("a plan leaves out a URL's signature, which signedUrl gives back", async () => {
+    const server = await startHttp(fixturePath(''), {
+      fault: ({ query }) => (query.get('sig') === 'secret' ? undefined : { status: 403 }),
+    })
+    onTestFinished(() => server.close())
+    const signedUrl = `${server.endpoint}/delta-vectors/?sig=secret`
+    const text = JSON.stringify(await (await openTable(signedUrl)).scan().plan())
+    expect(text).not.toContain('secret')
+    const { numRows } = await scanPlan(text, { signedUrl }).toArrow()
+    expect(numRows).toBe(fixtureAnswers('delta-vectors').states.at(-1).rows.length)
+    await expect(scanPlan(text).toArrow()).rejects.toMatchObject({ code: 'access-denied' })
+    expect(() => scanPlan(text, { signedUrl: `${server.endpoint}/other?sig=secret` })).toThrow(/The plan is for/)
   })
 
   test('a scan keeps its version when the table is refreshed, and a pinned table stays put', async () => {

@@ -1,0 +1,162 @@
+/** Checks every file that one state of a table needs. A fault in one file does not stop the check of the others. */
+import { checkPositions, loadVector, type Vector } from '../../deletes/vector.js'
+import { type ErrorCode, LakescanError } from '../errors.js'
+import type { Io } from '../io/io.js'
+import { redact } from '../io/location.js'
+import type { ScanMetrics } from '../metrics.js'
+import { pageFaults } from '../parquet/checksums.js'
+import type { ParquetFile } from '../parquet/file.js'
+import type { Snapshot, TaskStream } from '../plan/snapshot.js'
+import type { DataFile, EqualityDeletes, PositionDeletes, ScanTask } from '../plan/task.js'
+import { flatten } from '../scan/look-ahead.js'
+import { openFile } from '../scan/open-task.js'
+import { readWholeFile, runSteps } from '../scan/pipeline.js'
+import { DEFAULT_BATCH_SIZE } from '../scan/spec.js'
+import { TaskDeletes } from '../scan/task-deletes.js'
+import { mapOrdered } from '../util/concurrent.js'
+import { checkOptions, SIGNAL } from './check.js'
+import { ENGINE_RULES, type EngineOptions } from './options.js'
+import { perform, type Session } from './session.js'
+
+export interface VerifyOptions extends EngineOptions {
+  /** Ends the check, which then throws the signal's reason. */
+  readonly signal?: AbortSignal
+}
+
+export interface Problem {
+  /** The file at fault. It is the table where its metadata is at fault, and the data file for a vector in the log. */
+  readonly location: string
+  readonly code: ErrorCode
+  readonly message: string
+}
+
+/** What was checked, and what is wrong with it. */
+export interface Verification {
+  readonly dataFiles: number
+  /** Position and equality delete files. */
+  readonly deleteFiles: number
+  readonly vectors: number
+  /** In plan order. Empty if the table is sound. */
+  readonly problems: readonly Problem[]
+}
+
+const CONCURRENT_FILES = 4
+
+/** These say nothing about a file, so they end the check. */
+const FAILURES: readonly ErrorCode[] = ['unauthenticated', 'unavailable', 'missing-dependency', 'internal']
+
+export async function verifySnapshot(
+  { storage, engine }: Session,
+  snapshot: Snapshot,
+  metrics: ScanMetrics,
+  options: VerifyOptions,
+): Promise<Verification> {
+  checkOptions('verify()', options, { ...ENGINE_RULES, signal: SIGNAL })
+  const { signal, threads = engine.threads, decoder = engine.decoder } = options
+  return perform({ storage: storage.uncached(), metrics, signal }, (io) =>
+    new Verifier(io, snapshot, { threads, decoder }).run(),
+  )
+}
+
+class Verifier {
+  readonly #io: Io
+  readonly #snapshot: Snapshot
+  readonly #engine: EngineOptions
+  readonly #deleteFiles = new Set<string>()
+  #vectors = 0
+
+  constructor(io: Io, snapshot: Snapshot, engine: EngineOptions) {
+    this.#io = io
+    this.#snapshot = snapshot
+    this.#engine = engine
+  }
+
+  async run(): Promise<Verification> {
+    const problems: Problem[] = []
+    let dataFiles = 0
+    try {
+      const tasks = flatten(this.#snapshot.tasks(this.#io, []))
+      for await (const found of mapOrdered(tasks, CONCURRENT_FILES, (task) => this.#checkTask(task))) {
+        dataFiles++
+        for (const problem of found) problems.push(problem)
+      }
+    } catch (error) {
+      const problem = problemOf(this.#snapshot.location, error)
+      problems.push({ ...problem, message: `${problem.message} Files that are listed from there on were not checked.` })
+    }
+    return { dataFiles, deleteFiles: this.#deleteFiles.size, vectors: this.#vectors, problems }
+  }
+
+  async #checkTask(task: ScanTask): Promise<Problem[]> {
+    const { deletes = [] } = task
+    const vectors = deletes.filter((one): one is Vector => 'cardinality' in one)
+    // Claimed before the first wait, so that a shared file is always listed under its first data file.
+    const files = deletes.filter((one) => 'rowCount' in one).filter(({ location }) => !this.#deleteFiles.has(location))
+    for (const { location } of files) this.#deleteFiles.add(location)
+    this.#vectors += vectors.length
+
+    const { problems, rowCount = task.rowCount } = await this.#checkFile(task, () => this.#decodeData(task))
+    for (const vector of vectors) {
+      try {
+        const rows = await loadVector(this.#io, vector, task.location)
+        if (rowCount !== undefined) checkPositions(vector, rows, task.location, rowCount)
+      } catch (error) {
+        problems.push(problemOf(vector.kind === 'vector' ? vector.location : task.location, error))
+      }
+    }
+    const checked = mapOrdered(files, CONCURRENT_FILES, (file) =>
+      this.#checkFile(file, () => this.#decodeDeletes(task, file)),
+    )
+    for await (const found of checked) problems.push(...found.problems)
+    return problems
+  }
+
+  /** `decode` finds what no checksum covers. It is left out where it would only repeat a page's fault. */
+  async #checkFile(
+    recorded: DataFile & { rowCount?: number },
+    decode: () => Promise<unknown>,
+  ): Promise<{ problems: Problem[]; rowCount?: number }> {
+    const { location } = recorded
+    const problems: Problem[] = []
+    const compare = (unit: string, actual: number, expected = actual): void => {
+      if (actual === expected) return
+      const message = `${redact(location)} has ${actual} ${unit}, but the table's metadata says ${expected}.`
+      problems.push({ location: redact(location), code: 'corrupt', message: `${message} Restore the file.` })
+    }
+    let file: ParquetFile | undefined
+    try {
+      compare('bytes', (await this.#io.readTail({ location }, 1)).size, recorded.size)
+      file = await openFile(this.#io, recorded)
+      compare('rows', file.footer.rowCount, recorded.rowCount)
+      const before = problems.length
+      for await (const fault of pageFaults(file)) problems.push(problemOf(location, fault))
+      if (problems.length === before) await decode()
+    } catch (error) {
+      problems.push(problemOf(location, error))
+    }
+    return { problems, rowCount: file?.footer.rowCount }
+  }
+
+  /** Builds every column of every row, deleted or not. */
+  async #decodeData(task: ScanTask): Promise<void> {
+    const { columns, readSchema } = this.#snapshot
+    const { threads, decoder = 'kernels' } = this.#engine
+    const work = { output: { fields: columns }, conjuncts: [], batchSize: DEFAULT_BATCH_SIZE, decoder, pushdown: true }
+    async function* only(): TaskStream {
+      yield [{ ...task, deletes: [] }]
+    }
+    for await (const _ of runSteps(this.#io, work, readSchema, only(), { threads, ordered: false }));
+  }
+
+  #decodeDeletes(task: ScanTask, file: PositionDeletes | EqualityDeletes): Promise<unknown> {
+    const deletes = new TaskDeletes(this.#io, this.#snapshot.readSchema, (one, schema, output) =>
+      readWholeFile(this.#io, one, schema, { output, needsEveryColumn: true }, { threads: this.#engine.threads }),
+    )
+    return deletes.load(task, [file])
+  }
+}
+
+function problemOf(location: string, error: unknown): Problem {
+  if (!(error instanceof LakescanError) || FAILURES.includes(error.code)) throw error
+  return { location: redact(location), code: error.code, message: error.message }
+}
