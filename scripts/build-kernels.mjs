@@ -5,7 +5,7 @@ const SOURCES = 'src/kernels/assembly'
 const OUTPUT = 'src/kernels/wasm.generated.ts'
 
 // V8 does not inline WebAssembly calls on Node 20, so the small helpers of the inner loops are inlined here.
-const INLINE_UP_TO = 120
+const INLINE_UP_TO = 200
 
 function isUpToDate() {
   if (!existsSync(OUTPUT)) return false

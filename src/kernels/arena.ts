@@ -54,8 +54,7 @@ export class Arena {
     }
     if (top + WASM_PAGE > this.bytes.length) {
       const wanted = Math.min(Math.max(top, this.bytes.length * 1.5, 2 ** 21), MOST_BYTES) + WASM_PAGE
-      this.#memory.grow(Math.ceil((wanted - this.bytes.length) / WASM_PAGE))
-      this.#takeViews()
+      this.#grow(wanted)
     }
     this.#top = top
     return address
@@ -79,6 +78,16 @@ export class Arena {
     const bits = this.copy(address, bitmapBytes(count))
     if (count % 8 !== 0) bits[bits.length - 1] &= (1 << (count % 8)) - 1
     return bits
+  }
+
+  #grow(size: number): void {
+    try {
+      this.#memory.grow(Math.ceil((size - this.bytes.length) / WASM_PAGE))
+    } catch (cause) {
+      const message = `decoding needs ${Math.ceil(size / 2 ** 20)} MiB, more than this process may have.`
+      throw new LakescanError('limit-exceeded', `${message} Select fewer columns, or give it more memory.`, { cause })
+    }
+    this.#takeViews()
   }
 
   #takeViews(): void {

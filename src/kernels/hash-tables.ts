@@ -3,6 +3,9 @@ import { LakescanError } from '../errors.js'
 
 export const ABSENT = -1
 
+/** A smaller table fits the processor's cache. */
+const FEWEST_UNCACHED_KEYS = 16384
+
 /** Open addressing: each slot is a hash and an entry number plus one. */
 interface Slots {
   slots: Int32Array
@@ -60,12 +63,20 @@ function occupy(table: Slots, slot: number, hash: number): void {
   table.slots = larger
 }
 
-export function hashWords(words: Int32Array, stride: number, count: number, out: Int32Array): void {
-  for (let row = 0, at = 0; row < count; row++) {
-    let hash = 0
-    for (const end = at + stride; at < end; at++) hash = mix(hash, words[at])
-    out[row] = hash
+/** Keeps the compiler from dropping the loads of `warm`. */
+const sink = new Int32Array(1)
+
+/** Loads the slots and keys that these hashes lead to. No branch waits on a load, so the cache misses overlap. */
+export function warm({ slots, keys, stride, count }: WordTable, hashes: Int32Array, start: number, end: number): void {
+  if (count < FEWEST_UNCACHED_KEYS) return
+  const mask = slots.length - 2
+  let seen = 0
+  for (let i = start; i < end; i++) seen ^= slots[((hashes[i] << 1) & mask) + 1]
+  for (let i = start; i < end; i++) {
+    const entry = slots[((hashes[i] << 1) & mask) + 1] - 1
+    seen ^= keys[(entry & ~(entry >> 31)) * stride]
   }
+  sink[0] = seen
 }
 
 /** The entry of the key at `words[at]`. A new key is added, or gives `ABSENT`. */

@@ -9,11 +9,10 @@ import { type Arena, Scratch } from './arena.js'
 import {
   type BytesTable,
   bytesEntry,
-  grown,
-  hashWords,
   newBytesTable,
   newWordTable,
   type WordTable,
+  warm,
   wordEntry,
 } from './hash-tables.js'
 import { kindOf, type Lane, plainValues, ValueKind, widthOf } from './lane.js'
@@ -24,11 +23,14 @@ export interface KeySet {
   readonly mergesZeros: boolean
   readonly words: WordTable
   readonly strings: BytesTable
-  /** A bit for each hash in the set, which turns most absent keys away without a trip to the table. */
+  /** Two bits for each hash in the set, which turns most absent keys away without a trip to the table. */
   readonly sieve?: Int32Array
 }
 
-const SIEVE_BITS_PER_KEY = 12
+const KEYS_PER_SIEVE_WORD = 4
+const EVERY_HASH = Int32Array.of(-1, -1)
+/** Few enough that what `warm` fetches stays in the cache until it is used. */
+const WARMED_KEYS = 512
 
 function wordCount(type: PrimitiveType): number {
   return kindOf(type) === ValueKind.Span ? 1 : widthOf(type) / 4
@@ -48,11 +50,11 @@ export function shared<T extends Int32Array | Uint8Array>(array: T): T {
 /** A copy for probing only, in memory that threads share. */
 export function sealKeySet(set: KeySet): KeySet {
   const { words, strings } = set
-  const log = Math.min(30, Math.ceil(Math.log2(Math.max(words.count * SIEVE_BITS_PER_KEY, 64))))
-  const sieve = new Int32Array(new SharedArrayBuffer(2 ** (log - 3)))
+  const log = Math.min(22, Math.ceil(Math.log2(Math.max(words.count / KEYS_PER_SIEVE_WORD, 64))))
+  const sieve = new Int32Array(new SharedArrayBuffer(4 * 2 ** log))
   for (let slot = 0; slot < words.slots.length; slot += 2) {
-    const bit = words.slots[slot] >>> (32 - log)
-    if (words.slots[slot + 1] !== 0) sieve[bit >>> 5] |= 1 << bit
+    const hash = words.slots[slot]
+    sieve[hash >>> (32 - log)] |= words.slots[slot + 1] === 0 ? 0 : sieveBits(hash)
   }
   return {
     ...set,
@@ -67,53 +69,63 @@ export function sealKeySet(set: KeySet): KeySet {
   }
 }
 
-/** Adds lanes' rows to a set, or finds them in it. Results last until the next call. */
+/** Adds lanes' rows to a set, or finds them in it. */
 export class KeyCoder {
   readonly set: KeySet
   readonly #arena: Arena
-  readonly #gathered: Scratch
+  readonly #columns: Scratch[]
+  readonly #hashes: Scratch
+  readonly #rows: Scratch
+  readonly #keys: Scratch
   /** For each dictionary of strings, its entries' numbers in the set. */
   readonly #entries = new WeakMap<Lane, Int32Array>()
-  #words = new Int32Array(0)
-  #hashes = new Int32Array(0)
-  #rows = new Int32Array(0)
 
   constructor(arena: Arena, set: KeySet) {
     this.#arena = arena
     this.set = set
-    this.#gathered = new Scratch(arena)
+    this.#columns = set.types.map(() => new Scratch(arena))
+    this.#hashes = new Scratch(arena)
+    this.#rows = new Scratch(arena)
+    this.#keys = new Scratch(arena)
   }
 
-  /** Each row's entry. New keys take the next numbers. */
+  /** Each row's entry, as a view into the arena. New keys take the next numbers. */
   add(lanes: readonly Lane[]): Int32Array {
-    const count = this.#encode(lanes, true)
+    const { length } = lanes[0]
+    const columns = lanes.map((lane, index) => this.#toWords(lane, this.#columns[index], true))
+    const keys = this.#pack(lanes, columns, 0, length) / 4
+    const hashes = this.#hash(lanes, columns)
+    const { words: heap } = this.#arena
     const table = this.set.words
-    const words = this.#words
-    const hashes = this.#hashes
-    for (let row = 0; row < count; row++) hashes[row] = wordEntry(table, words, row * table.stride, hashes[row], true)
-    return hashes.subarray(0, count)
+    for (let start = 0; start < length; start += WARMED_KEYS) {
+      const end = Math.min(start + WARMED_KEYS, length)
+      warm(table, hashes, start, end)
+      for (let row = start; row < end; row++)
+        hashes[row] = wordEntry(table, heap, keys + row * table.stride, hashes[row], true)
+    }
+    return hashes
   }
 
   /** Sets the bit in `out` of each row whose key is in the sealed set, and whose entry `accepts`. */
   mark(lanes: readonly Lane[], out: number, accepts?: (entry: number) => boolean): void {
-    const count = this.#encode(lanes, false)
-    const { words: table, sieve = new Int32Array([-1]) } = this.set
-    const words = this.#words
-    const hashes = this.#hashes
-    this.#rows = grown(this.#rows, count + 1)
-    const rows = this.#rows
-    const shift = Math.clz32(sieve.length * 32) + 1
-    let passed = 0
-    for (let row = 0; row < count; row++) {
-      const bit = hashes[row] >>> shift
-      rows[passed] = row
-      passed += (sieve[bit >>> 5] >>> bit) & 1
-    }
-    const { bytes } = this.#arena
-    for (let i = 0; i < passed; i++) {
-      const row = rows[i]
-      const entry = wordEntry(table, words, row * table.stride, hashes[row], false)
-      if (entry >= 0 && (!accepts || accepts(entry))) bytes[out + (row >>> 3)] |= 1 << (row & 7)
+    const arena = this.#arena
+    const { length } = lanes[0]
+    const columns = lanes.map((lane, index) => this.#toWords(lane, this.#columns[index], false))
+    const rows = this.#rows.reserve(length * 4) / 4
+    this.#keys.reserve(length * this.set.words.stride * 4)
+    const hashes = this.#hash(lanes, columns)
+    const { words: heap, bytes } = arena
+    const count = sift(this.set.sieve ?? EVERY_HASH, hashes, heap.subarray(rows))
+    const keys = this.#pack(lanes, columns, rows * 4, count) / 4
+    const table = this.set.words
+    for (let start = 0; start < count; start += WARMED_KEYS) {
+      const end = Math.min(start + WARMED_KEYS, count)
+      warm(table, hashes, start, end)
+      for (let i = start; i < end; i++) {
+        const row = heap[rows + i]
+        const entry = wordEntry(table, heap, keys + i * table.stride, hashes[i], false)
+        if (entry >= 0 && (!accepts || accepts(entry))) bytes[out + (row >>> 3)] |= 1 << (row & 7)
+      }
     }
   }
 
@@ -146,71 +158,79 @@ export class KeyCoder {
     })
   }
 
-  #encode(lanes: readonly Lane[], adds: boolean): number {
-    const count = lanes[0].length
-    const { stride } = this.set.words
-    this.#words = grown(this.#words, count * stride)
-    this.#hashes = grown(this.#hashes, count)
-    this.#words.fill(0, 0, count * stride)
-    let first = 0
-    lanes.forEach((lane, column) => {
-      if (kindOf(lane.type) === ValueKind.Span) this.#encodeStrings(lane, first, adds)
-      else this.#encodeNumbers(lane, first)
-      if (lane.nullCount > 0) this.#encodeNulls(lane, column)
-      first += wordCount(lane.type)
-    })
-    hashWords(this.#words, stride, count, this.#hashes)
-    return count
+  /** A view into the arena. Nulls hash as zeros do, and only their keys tell them apart. */
+  #hash(lanes: readonly Lane[], columns: readonly number[]): Int32Array {
+    const { length } = lanes[0]
+    const address = this.#hashes.reserve(length * 4)
+    const hashes = this.#arena.words.subarray(address / 4, address / 4 + length).fill(0)
+    for (const [index, { type }] of lanes.entries())
+      this.#arena.kernels.hashColumn(columns[index], wordCount(type), length, address)
+    return hashes
   }
 
-  #encodeNumbers(lane: Lane, first: number): void {
-    const source = plainValues(this.#arena, lane, this.#gathered) / 4
-    const { words: heap } = this.#arena
-    const words = this.#words
-    const { stride } = this.set.words
-    const width = wordCount(lane.type)
-    const end = lane.length * stride
-    for (let word = 0; word < width; word++) {
-      for (let to = first + word, from = source + word; to < end; to += stride, from += width) words[to] = heap[from]
+  /** The address of the keys of the listed rows, or of all if `rows` is 0. */
+  #pack(lanes: readonly Lane[], columns: readonly number[], rows: number, count: number): number {
+    const stride = this.set.words.stride * 4
+    const keys = this.#keys.reserve(count * stride)
+    const { kernels, bytes } = this.#arena
+    bytes.fill(0, keys, keys + count * stride)
+    let first = keys
+    for (const [index, { type, validity }] of lanes.entries()) {
+      kernels.packColumn(columns[index], wordCount(type), rows, count, stride, first)
+      if (validity !== 0) kernels.packNulls(validity, index, rows, count, stride, keys + stride - 4 - 4 * (index >>> 5))
+      first += wordCount(type) * 4
     }
-    if (lane.type.kind !== 'float') return
-    // All NaNs are one key.
-    const infinity = width === 1 ? 0x7f800000 : 0x7ff00000
-    for (let high = first + width - 1; high < end; high += stride) {
-      const magnitude = words[high] & 0x7fffffff
-      const low = width === 1 ? 0 : words[high - 1]
-      if (magnitude > infinity || (magnitude === infinity && low !== 0)) {
-        words[high] = 0x7fffffff
-        if (width === 2) words[high - 1] = 0
-      } else if (this.set.mergesZeros && (magnitude | low) === 0) words[high] = 0
-    }
+    return keys
   }
 
-  #encodeStrings(lane: Lane, first: number, adds: boolean): void {
+  /** The address of the lane's values as they go into keys. */
+  #toWords(lane: Lane, scratch: Scratch, adds: boolean): number {
+    const { type, length } = lane
+    if (kindOf(type) === ValueKind.Span) return this.#numberStrings(lane, scratch.reserve(length * 4), adds)
+    const values = plainValues(this.#arena, lane, scratch)
+    if (type.kind !== 'float') return values
+    const out = scratch.reserve(length * widthOf(type))
+    this.#arena.kernels.canonicalFloats(widthOf(type), values, length, this.set.mergesZeros, out)
+    return out
+  }
+
+  #numberStrings({ dictionary, length, values }: Lane, out: number, adds: boolean): number {
     const { words: heap, bytes, view } = this.#arena
-    const { strings, words: table } = this.set
-    const words = this.#words
-    const { dictionary, length } = lane
-    const entryOf = (spans: number, row: number): number =>
-      bytesEntry(strings, bytes, view, heap[spans / 4 + 2 * row] >>> 0, heap[spans / 4 + 2 * row + 1], adds)
+    const { strings } = this.set
+    const numbers = heap.subarray(out / 4)
+    const entryOf = (span: number): number => bytesEntry(strings, bytes, view, heap[span] >>> 0, heap[span + 1], adds)
+    if (!dictionary) {
+      for (let row = 0; row < length; row++) numbers[row] = entryOf(values / 4 + 2 * row)
+      return out
+    }
     // The low bit of a remembered entry says that it is known, so that a new array starts as all unknown.
-    const known = dictionary && (this.#entries.get(dictionary) ?? new Int32Array(dictionary.length))
-    if (dictionary && known) this.#entries.set(dictionary, known)
-    for (let row = 0, to = first; row < length; row++, to += table.stride) {
-      if (dictionary && known) {
-        const code = heap[lane.values / 4 + row]
-        if (known[code] === 0) known[code] = (entryOf(dictionary.values, code) << 1) | 1
-        words[to] = known[code] >> 1
-      } else words[to] = entryOf(lane.values, row)
+    const known = this.#entries.get(dictionary) ?? new Int32Array(dictionary.length)
+    this.#entries.set(dictionary, known)
+    const codes = heap.subarray(values / 4)
+    for (let row = 0; row < length; row++) {
+      const code = codes[row]
+      if (known[code] === 0) known[code] = (entryOf(dictionary.values / 4 + 2 * code) << 1) | 1
+      numbers[row] = known[code] >> 1
     }
+    return out
   }
+}
 
-  #encodeNulls({ validity, length }: Lane, column: number): void {
-    const { bytes } = this.#arena
-    const { stride } = this.set.words
-    const words = this.#words
-    for (let row = 0, to = stride - 1 - (column >>> 5); row < length; row++, to += stride) {
-      words[to] |= (~(bytes[validity + (row >>> 3)] >>> (row & 7)) & 1) << column
-    }
+/** Moves the hashes that pass the sieve to the front, lists their rows, and returns how many they are. */
+function sift(sieve: Int32Array, hashes: Int32Array, rows: Int32Array): number {
+  const shift = Math.clz32(sieve.length) + 1
+  let passed = 0
+  for (let row = 0; row < hashes.length; row++) {
+    const hash = hashes[row]
+    const bits = sieveBits(hash)
+    rows[passed] = row
+    hashes[passed] = hash
+    passed += Math.clz32(~sieve[hash >>> shift] & bits) >>> 5
   }
+  return passed
+}
+
+/** The hash's high bits choose a word of the sieve, and its low bits these in it. */
+function sieveBits(hash: number): number {
+  return (1 << hash) | (1 << (hash >>> 5))
 }

@@ -113,9 +113,13 @@ export class Accumulator {
 
   add(selection: Selection): void {
     const { arena } = this.#group
+    // A window that proves too large is read again, so nothing is added until all of it is decoded.
+    for (const { aggregate } of this.#states) {
+      if (aggregate.fieldId !== undefined) this.#operands.get(aggregate.fieldId).covering(selection)
+    }
     const groups = this.#groupBy.length > 0 ? this.#groupsOf(selection) : 0
     const rows = this.#rows.addressFor(this.#groupCount)
-    if (groups !== 0) arena.kernels.countByGroup(groups, 0, false, selection.selected, rows)
+    if (groups !== 0) arena.kernels.countByGroup(groups, selection.selected, rows)
     else arena.view.setBigInt64(rows, arena.view.getBigInt64(rows, true) + BigInt(selection.selected), true)
     for (const state of this.#states) {
       const { fieldId } = state.aggregate
@@ -127,7 +131,7 @@ export class Accumulator {
   flush(): PartialAggregates {
     const count = this.#groupCount
     const partial = {
-      keys: this.#coder?.keys().map((lane) => this.#group.maker.toColumn(lane)) ?? [],
+      keys: this.#coder?.keys().map((lane) => this.#group.maker.toWholeColumn(lane)) ?? [],
       rows: new BigInt64Array(this.#rows.take(count).buffer),
       states: this.#states.map(({ nulls, sums, extremes }) => ({
         nulls: new BigInt64Array(nulls.take(count).buffer),
@@ -151,11 +155,11 @@ export class Accumulator {
     const [{ dictionary, values, length }] = lanes
     this.#coder ??= new KeyCoder(arena, newKeySet(this.#keyTypes, true))
     if (lanes.length > 1 || !dictionary || dictionary.length > MOST_MAPPED_ENTRIES) {
-      return this.#groups.store(bytesOf(this.#coder.add(lanes)))
+      return this.#coder.add(lanes).byteOffset
     }
     if (this.#mapped !== dictionary) {
       const validity = this.#groupsByCode.store(new Uint8Array(Math.ceil(dictionary.length / 8)).fill(255).with(0, 254))
-      this.#groupsByCode.store(bytesOf(this.#coder.add([{ ...dictionary, nullCount: 1, validity }])))
+      this.#groupsByCode.store(bytesOf(this.#coder.add([{ ...dictionary, nullCount: 1, validity }]).slice()))
       this.#mapped = dictionary
     }
     const groups = this.#groups.reserve(length * 4)
@@ -171,7 +175,7 @@ export class Accumulator {
     const count = this.#groupCount
     const nulls = state.nulls.addressFor(count)
     if (groups === 0) arena.view.setBigInt64(nulls, arena.view.getBigInt64(nulls, true) + BigInt(nullCount), true)
-    else if (nullCount > 0) kernels.countByGroup(groups, validity, true, length, nulls)
+    else if (nullCount > 0) kernels.countNulls(groups, validity, length, nulls)
     if (fn === 'count' || nullCount === length) return
 
     const values = plainValues(arena, lane, this.#gathered)

@@ -119,7 +119,7 @@ export class AggregateMerger {
     if (keys.length === 0) return [0]
     return withArena((arena) => {
       const lanes = keys.map((column, i) => new LaneLoader(arena, this.#keys.types[i]).toLane(column))
-      return new KeyCoder(arena, this.#keys).add(lanes)
+      return new KeyCoder(arena, this.#keys).add(lanes).slice()
     })
   }
 

@@ -10,12 +10,30 @@ function add(total: usize, amount: i64): void {
   store<i64>(total, load<i64>(total) + amount)
 }
 
-/** Adds to each group's 64-bit count the rows whose bit in `valid` is clear, or all its rows. */
-export function countByGroup(groups: usize, valid: usize, onlyNulls: bool, count: u32, totals: usize): void {
-  if (!onlyNulls) {
-    for (let row: u32 = 0; row < count; row++) add(totals + (load<u32>(groups + (row << 2)) << 3), 1)
-    return
+function addRow(groups: usize, values: usize, at: u32, totals: usize): void {
+  add(totals + (load<u32>(groups + at) << 3), values === 0 ? 1 : load<i32>(values + at))
+}
+
+/**
+ * Adds 32-bit values, or ones if `values` is 0. Neighbours are often in one group, and each would wait for the
+ * last one's sum, so four distant rows are added at a time.
+ */
+function addByGroup(groups: usize, values: usize, count: u32, totals: usize): void {
+  const quarter = count & ~3
+  for (let at: u32 = 0; at < quarter; at += 4) {
+    addRow(groups, values, at, totals)
+    addRow(groups, values, at + quarter, totals)
+    addRow(groups, values, at + 2 * quarter, totals)
+    addRow(groups, values, at + 3 * quarter, totals)
   }
+  for (let at = quarter << 2; at < count << 2; at += 4) addRow(groups, values, at, totals)
+}
+
+export function countByGroup(groups: usize, count: u32, totals: usize): void {
+  addByGroup(groups, 0, count, totals)
+}
+
+export function countNulls(groups: usize, valid: usize, count: u32, totals: usize): void {
   for (let i: u32 = 0; i < count; i += 64) {
     for (let rest = ~wordAt(valid, i) & lowBits(count - i); rest !== 0; rest &= rest - 1) {
       add(totals + (groupOf(groups, i + <u32>ctz(rest)) << 3), 1)
@@ -42,9 +60,7 @@ function sumAll32(values: usize, count: u32): i64 {
 export function sumIntegers(width: u32, signed: bool, values: usize, groups: usize, count: u32, totals: usize): void {
   if (width === 4 && signed) {
     if (groups === 0) add(totals, sumAll32(values, count))
-    else
-      for (let at: u32 = 0; at < count << 2; at += 4)
-        add(totals + (load<u32>(groups + at) << 3), load<i32>(values + at))
+    else addByGroup(groups, values, count, totals)
     return
   }
   for (let limb: u32 = 0; limb < width; limb += 4) {

@@ -26,9 +26,13 @@ export function appendWord(bits: usize, at: u32, word: u64): void {
 }
 
 export function countBits(bits: usize, at: u32, count: u32): u32 {
-  let total: u64 = 0
-  for (let i: u32 = 0; i < count; i += 64) total += popcnt(wordAt(bits, at + i) & lowBits(count - i))
-  return <u32>total
+  if (bits === 0) return count
+  // Whole words from the first bit's byte on, less the bits before it.
+  let address = bits + (at >> 3)
+  const length = count + (at & 7)
+  let total = 0 - popcnt(<u64>load<u8>(address) & lowBits(at & 7))
+  for (const end = address + ((length >> 6) << 3); address < end; address += 8) total += popcnt(load<u64>(address))
+  return <u32>(total + popcnt(load<u64>(address) & lowBits(length & 63)))
 }
 
 /** How many bits come before the set bit that has `skip` set bits before it; `count` if there is none. */
@@ -66,17 +70,28 @@ export function setBits(bits: usize, start: u32, end: u32): void {
   }
 }
 
+/** Where the lowest bit of `rest` lands once the bits that `mask` selects are packed. With none, just past them. */
+function packedBit(rest: u64, mask: u64): u64 {
+  return (<u64>1) << popcnt(mask & ~rest & (rest - 1))
+}
+
 /** Packs the bits of `word` that `mask` selects. It visits the rarer kind of bit, which for validity is the nulls. */
 function extractWord(word: u64, mask: u64): u64 {
-  const ones = word & mask
   if (mask === u64.MAX_VALUE) return word
-  const zeros = ~word & mask
-  const fewerOnes = popcnt(ones) < popcnt(zeros)
+  const selected = popcnt(mask)
+  const flip = select<u64>(0, u64.MAX_VALUE, 2 * popcnt(word & mask) < selected)
+  let rest = (word ^ flip) & mask
   let packed: u64 = 0
-  for (let rest = fewerOnes ? ones : zeros; rest !== 0; rest &= rest - 1) {
-    packed |= (<u64>1) << popcnt(mask & ~rest & (rest - 1))
-  }
-  return fewerOnes ? packed : ~packed & lowBits(<u32>popcnt(mask))
+  // Five at a time, so that for scattered nulls the branch is predictable.
+  do {
+    packed |= packedBit(rest, mask)
+    packed |= packedBit((rest &= rest - 1), mask)
+    packed |= packedBit((rest &= rest - 1), mask)
+    packed |= packedBit((rest &= rest - 1), mask)
+    packed |= packedBit((rest &= rest - 1), mask)
+    rest &= rest - 1
+  } while (rest !== 0)
+  return (packed ^ flip) & (((<u64>1) << selected) - 1)
 }
 
 /** Appends the bits that `mask` selects to `out`, and returns how many they are. */

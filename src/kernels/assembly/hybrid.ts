@@ -11,9 +11,13 @@ let runEnd: usize = 0
 
 /** Reads a run's header, and cuts the run to `wanted` values. Some writers leave out the last run's padding. */
 function nextRun(at: usize, end: usize, width: u32, wanted: u32): bool {
-  const header = readVarint(at, end)
-  if (afterVarint > end || header > <u64>u32.MAX_VALUE) return false
-  runData = afterVarint
+  let header = <u64>load<u8>(at)
+  runData = at + 1
+  if (header >= 128) {
+    header = readVarint(at, end)
+    runData = afterVarint
+  }
+  if (runData > end || header > <u64>u32.MAX_VALUE) return false
   runPacked = (header & 1) !== 0
   runLength = <u32>min<u64>(runPacked ? (header >> 1) << 3 : header >> 1, wanted)
   const bytes: u64 = runPacked ? (<u64>runLength * width + 7) >> 3 : (width + 7) >> 3
@@ -60,9 +64,11 @@ export function decodeBitmap(at: usize, end: usize, count: u32, out: usize): boo
   return true
 }
 
-// For each width up to 25: how to move eight packed values into two vectors of 32-bit lanes.
-const UNPACK = memory.data(26 * 64, 16)
-for (let width: u32 = 0; width <= 25; width++) {
+const MOST_VECTOR_BITS: u32 = 25
+
+// For each width: how to move eight packed values into two vectors of 32-bit lanes.
+const UNPACK = memory.data((MOST_VECTOR_BITS + 1) * 64, 16)
+for (let width: u32 = 0; width <= MOST_VECTOR_BITS; width++) {
   for (let lane: u32 = 0; lane < 8; lane++) {
     const bit = lane * width - (lane < 4 ? 0 : (4 * width) & ~7)
     store<u32>(UNPACK + width * 64 + lane * 4, (bit >> 3) * 0x01010101 + 0x03020100)
@@ -70,57 +76,61 @@ for (let width: u32 = 0; width <= 25; width++) {
   }
 }
 
-/** Writes the packed values plus one, and returns the highest packed value. */
-function unpackCodes(data: usize, count: u32, width: u32, out: usize): u32 {
-  let done: u32 = 0
-  let highest: u32 = 0
-  if (width <= 25) {
-    const table = UNPACK + width * 64
-    const bytesLow = v128.load(table)
-    const bytesHigh = v128.load(table, 16)
-    const shiftLow = v128.load(table, 32)
-    const shiftHigh = v128.load(table, 48)
-    const keep = i32x4.splat(<u32>lowBits(width))
-    const one = i32x4.splat(1)
-    const half = width >> 1
-    let top = i32x4.splat(0)
-    for (let at = data; done + 8 <= count; at += width) {
-      const low = v128.and(i32x4.shr_u(i32x4.mul(i8x16.swizzle(v128.load(at), bytesLow), shiftLow), 7), keep)
-      const high = v128.and(i32x4.shr_u(i32x4.mul(i8x16.swizzle(v128.load(at + half), bytesHigh), shiftHigh), 7), keep)
-      top = i32x4.max_u(top, i32x4.max_u(low, high))
-      v128.store(out + (done << 2), i32x4.add(low, one))
-      v128.store(out + (done << 2), i32x4.add(high, one), 16)
-      done += 8
-    }
-    top = i32x4.max_u(top, v128.shuffle<i32>(top, top, 2, 3, 0, 1))
-    highest = max<u32>(i32x4.extract_lane(top, 0), i32x4.extract_lane(top, 1))
-  }
-  for (; done < count; done++) {
-    const value = packedValue(data, done, width)
-    highest = max(highest, value)
-    store<u32>(out + (done << 2), value + 1)
-  }
-  return highest
-}
-
 /** Decodes indexes into a dictionary of `entries` values. */
 export function decodeCodes(at: usize, end: usize, width: u32, count: u32, entries: u32, out: usize): bool {
+  const table = UNPACK + min(width, MOST_VECTOR_BITS) * 64
+  const bytesLow = v128.load(table)
+  const bytesHigh = v128.load(table, 16)
+  const shiftLow = v128.load(table, 32)
+  const shiftHigh = v128.load(table, 48)
+  const keep = i32x4.splat(<u32>lowBits(width))
+  const one = i32x4.splat(1)
+  const repeatedBytes = (width + 7) >> 3
+  const repeatedBits = <u32>lowBits(repeatedBytes << 3)
+  let highest = i32x4.splat(0)
   while (count > 0) {
-    if (!nextRun(at, end, width, count)) return false
-    const length = runLength
-    let highest: u32
-    if (runPacked) highest = unpackCodes(runData, length, width, out)
+    const header = <u32>load<u8>(at)
+    const isPacked = (header & 1) !== 0
+    let length = (header >> 1) << ((header & 1) * 3)
+    let data = at + 1
+    const after = data + select<u32>((header >> 1) * width, repeatedBytes, isPacked)
+    if (header < 128 && length <= count && after <= end) at = after
     else {
-      highest = repeatedValue(runData, width)
-      const code = i32x4.splat(highest + 1)
-      for (let i: u32 = 0; i < length; i += 4) v128.store(out + (i << 2), code)
+      if (!nextRun(at, end, width, count)) return false
+      length = runLength
+      data = runData
+      at = runEnd
     }
-    if (highest >= entries && length > 0) return false
-    out += length << 2
+    const last = out + (length << 2)
+    if (isPacked) {
+      for (; out + 32 <= last && width <= MOST_VECTOR_BITS; out += 32, data += width) {
+        const second = v128.load(data + (width >> 1))
+        const low = v128.and(i32x4.shr_u(i32x4.mul(i8x16.swizzle(v128.load(data), bytesLow), shiftLow), 7), keep)
+        const high = v128.and(i32x4.shr_u(i32x4.mul(i8x16.swizzle(second, bytesHigh), shiftHigh), 7), keep)
+        highest = i32x4.max_u(highest, i32x4.max_u(low, high))
+        v128.store(out, i32x4.add(low, one))
+        v128.store(out, i32x4.add(high, one), 16)
+      }
+      for (let index: u32 = 0; out < last; out += 4) {
+        const value = packedValue(data, index++, width)
+        highest = i32x4.max_u(highest, i32x4.splat(value))
+        store<u32>(out, value + 1)
+      }
+    } else if (length > 0) {
+      const value = i32x4.splat(load<u32>(data) & repeatedBits)
+      const code = i32x4.add(value, one)
+      highest = i32x4.max_u(highest, value)
+      for (; out < last; out += 64) {
+        v128.store(out, code)
+        v128.store(out, code, 16)
+        v128.store(out, code, 32)
+        v128.store(out, code, 48)
+      }
+    }
+    out = last
     count -= length
-    at = runEnd
   }
-  return true
+  return !v128.any_true(i32x4.ge_u(highest, i32x4.splat(entries)))
 }
 
 /** Decodes only the codes of the rows that `mask` selects; `rank` counts the values before the first row. */

@@ -1,7 +1,7 @@
 // The inner loops, in AssemblyScript. They allocate nothing: the caller passes every address.
 // A kernel may read and write up to 128 bytes past the end of a buffer, and the arena leaves that much room.
 
-export { countByGroup, findExtremes, sumFloats, sumIntegers } from './aggregate'
+export { countByGroup, countNulls, findExtremes, sumFloats, sumIntegers } from './aggregate'
 export { countBits, depositBits, extractBits, findSetBit, intersectBits, setBits, uniteBits } from './bits'
 export { compareValues, lookUpBits } from './compare'
 export {
@@ -15,6 +15,7 @@ export {
 } from './convert'
 export { decodeDelta, fillPrefixes, joinStreams, prefixedLength } from './delta'
 export { decodeBitmap, decodeCodes, decodeLevels, pickCodes } from './hybrid'
+export { canonicalFloats, hashColumn, packColumn, packNulls } from './keys'
 export { levelsBetween, listOffsets, maskLevels } from './levels'
 export { unlz4 } from './lz4'
 export { gather, selectValues } from './select'

@@ -8,8 +8,9 @@ const BUFFER = memory.data(MAX_BLOCK + 64, 16)
 const WEIGHTS = memory.data(256 + 16)
 const WEIGHT_STATES = memory.data(64 * 8, 8)
 const RANK_STARTS = memory.data(16 * 4, 4)
-/** By the next 11 bits of a stream: the code's length, then its symbol. */
-const CODES = memory.data((2 << MAX_CODE_BITS) + 16, 16)
+// By the next 11 bits of a stream: the code's length, and its symbol.
+const LENGTHS = memory.data(1 << MAX_CODE_BITS, 16)
+const SYMBOLS = memory.data(1 << MAX_CODE_BITS, 16)
 let hasCodes = false
 
 /** What `readLiterals` found. */
@@ -69,7 +70,16 @@ function buildCodes(count: u32): bool {
     const weight = <u32>load<u8>(WEIGHTS + symbol)
     const first = load<u32>(RANK_STARTS + (weight << 2))
     const last = first + (((1 << weight) >> 1) << scale)
-    for (let i = first; i < last; i++) store<u16>(CODES + (i << 1), (symbol << 8) | (longest + 1 - weight))
+    const length = longest + 1 - weight
+    let i = first
+    for (; i + 8 <= last; i += 8) {
+      store<u64>(i, 0x0101010101010101 * <u64>length, LENGTHS)
+      store<u64>(i, 0x0101010101010101 * <u64>symbol, SYMBOLS)
+    }
+    for (; i < last; i++) {
+      store<u8>(i, length, LENGTHS)
+      store<u8>(i, symbol, SYMBOLS)
+    }
     store<u32>(RANK_STARTS + (weight << 2), last)
   }
   return true
@@ -87,15 +97,17 @@ function readCodes(at: usize, end: usize): usize {
   return hasCodes ? after : 0
 }
 
-/** Writes the symbol at the top of `word`, and returns the word without it. */
-function emit(word: u64, out: usize): u64 {
-  const entry = <u32>load<u16>((<u32>(word >> (64 - MAX_CODE_BITS))) << 1, CODES)
-  store<u8>(out, entry >> 8)
-  return word << entry
+/** The table entry for the code at the top of `word`. */
+function entryOf(word: u64): usize {
+  return <usize>(word >> (64 - MAX_CODE_BITS))
 }
 
 function finishStream(start: usize, left: i32, out: usize, end: usize): bool {
-  for (; out < end && left > 0; out++) left -= <i32>ctz(emit(peek(start, left) | 1, out))
+  for (; out < end && left > 0; out++) {
+    const entry = entryOf(peek(start, left))
+    store<u8>(out, load<u8>(entry, SYMBOLS))
+    left -= load<u8>(entry, LENGTHS)
+  }
   return out === end && left === 0
 }
 
@@ -111,7 +123,6 @@ function decodeFourStreams(at: usize, end: usize, count: u32): bool {
   let leftC = streamBits(c, d)
   let leftD = streamBits(d, end)
   let out = BUFFER
-  // Five codes fit one load. The lowest bit is set as a mark that shows how far the word was shifted.
   for (const last = BUFFER + count - 3 * share; out + 5 <= last && (leftA | leftB | leftC | leftD) >= 0; out += 5) {
     leftA -= emitFive(peek(a, leftA), out)
     leftB -= emitFive(peek(b, leftB), out + share)
@@ -126,8 +137,20 @@ function decodeFourStreams(at: usize, end: usize, count: u32): bool {
   )
 }
 
+/** Writes five symbols, and returns their bits. The lowest bit is set as a mark of how far the word was shifted. */
 function emitFive(word: u64, out: usize): i32 {
-  return <i32>ctz(emit(emit(emit(emit(emit(word | 1, out), out + 1), out + 2), out + 3), out + 4))
+  word |= 1
+  let entry = entryOf(word)
+  store<u8>(out, load<u8>(entry, SYMBOLS), 0)
+  entry = entryOf((word <<= load<u8>(entry, LENGTHS)))
+  store<u8>(out, load<u8>(entry, SYMBOLS), 1)
+  entry = entryOf((word <<= load<u8>(entry, LENGTHS)))
+  store<u8>(out, load<u8>(entry, SYMBOLS), 2)
+  entry = entryOf((word <<= load<u8>(entry, LENGTHS)))
+  store<u8>(out, load<u8>(entry, SYMBOLS), 3)
+  entry = entryOf((word <<= load<u8>(entry, LENGTHS)))
+  store<u8>(out, load<u8>(entry, SYMBOLS), 4)
+  return <i32>ctz(word << load<u8>(entry, LENGTHS))
 }
 
 /** Returns where the section ends, or 0. */
