@@ -33,13 +33,16 @@ export type ErrorCode =
   /** A worker thread died, or lakescan broke one of its own invariants. */
   | 'internal'
 
+/** A URL's password and its query, which may be a signature. Punctuation after the URL is the sentence's. */
+const URL_SECRETS = /(https?:\/\/)(?:[^\s/?#]*@)?([^\s?#]*)(?:\?\S*?(?=[:,.]?(?:\s|$)))?/gi
+
 /** Every failure of lakescan. An aborted scan throws its signal's reason instead. */
 export class LakescanError extends Error {
   override readonly name = 'LakescanError'
   readonly code: ErrorCode
 
   constructor(code: ErrorCode, message: string, options?: { cause?: unknown }) {
-    super(message, options)
+    super(message.replace(URL_SECRETS, '$1$2'), options)
     this.code = code
   }
 }

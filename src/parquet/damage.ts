@@ -1,4 +1,5 @@
 import { LakescanError } from '../errors.js'
+import { redact } from '../io/location.js'
 
 /** For code that does not know which file it reads. `inFile` completes the message. */
 export function damaged(cause: string): LakescanError {
@@ -8,7 +9,7 @@ export function damaged(cause: string): LakescanError {
 /** Names the file, and what was being read, in a failure from the decoders. */
 export function inFile(location: string, error: unknown, part?: string): unknown {
   const isTrap = error instanceof WebAssembly.RuntimeError
-  if (!isTrap && (!(error instanceof LakescanError) || error.message.startsWith(location))) return error
+  if (!isTrap && (!(error instanceof LakescanError) || error.message.startsWith(redact(location)))) return error
   const code = isTrap ? 'corrupt' : error.code
   const advice =
     code === 'corrupt' ? '. The file is damaged: restore it, or read a version of the table without it.' : ''
