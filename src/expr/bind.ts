@@ -8,7 +8,7 @@ import { checkLimit } from '../limits.js'
 import { findColumn, findPath } from '../schema/projection.js'
 import { encodeUtf8, type Scalar } from '../schema/scalar.js'
 import { type Field, isPrimitive, type Type, typeName } from '../schema/types.js'
-import { ALWAYS, combine, membership, NEVER } from './combine.js'
+import { ALWAYS, combine, conjunctsOf, membership, NEVER } from './combine.js'
 import { familyOf, holds, MIRRORED, NEGATED } from './compare.js'
 import { describeConstant, namedNumber, ownType, type Placement, place } from './constant.js'
 import type { Constant, Expression, Filter, FilterParameters, Term } from './expression.js'
@@ -41,7 +41,7 @@ export function bindFilter(
     typeof where === 'string'
       ? new Binder(fields, where).bind(parseFilter(where, parameters), false, 0)
       : new Binder(fields).bind(where, false, 0)
-  return predicate.op === 'and' ? [...predicate.operands] : [predicate]
+  return conjunctsOf(predicate)
 }
 
 class Binder {

@@ -1,5 +1,6 @@
 /** Builds predicates in their simplest form: flat, without constants, and with each column's equalities in one list. */
 import { compareScalars, type Scalar } from '../schema/scalar.js'
+import { isFloatComparison } from './judge.js'
 import type { ColumnRef, Predicate } from './predicate.js'
 
 export const ALWAYS: Predicate = { op: 'and', operands: [] }
@@ -20,6 +21,19 @@ export function combine(op: 'and' | 'or', parts: readonly Predicate[]): Predicat
   if (decisive) return decisive
   const operands = op === 'or' ? mergeLists(flat, '=', 'in') : mergeLists(flat, '!=', 'notIn')
   return operands.length === 1 ? operands[0] : { op, operands }
+}
+
+/** Splits at the top AND. The comparisons of one float column stay one conjunct, since together they may rule out NaN. */
+export function conjunctsOf(predicate: Predicate): Predicate[] {
+  if (predicate.op !== 'and') return [predicate]
+  const groups = new Map<number | Predicate, Predicate[]>()
+  for (const operand of predicate.operands) {
+    const key = isFloatComparison(operand) ? operand.column.id : operand
+    const group = groups.get(key)
+    if (group) group.push(operand)
+    else groups.set(key, [operand])
+  }
+  return Array.from(groups.values(), (operands) => (operands.length === 1 ? operands[0] : { op: 'and', operands }))
 }
 
 function mergeLists(parts: readonly Predicate[], single: '=' | '!=', op: 'in' | 'notIn'): Predicate[] {

@@ -23,6 +23,14 @@ const UNKNOWN: ColumnStats = { mayHaveNull: true, mayHaveNaN: true, mayHaveValue
 
 export function judge(predicate: Predicate, statsOf: StatsOf): Verdict {
   if (!('operands' in predicate)) return judgeLeaf(predicate, statsOf)
+  const column = soleFloatColumn(predicate.operands)
+  const stats = column && statsOf(column)
+  if (stats?.mayHaveNaN && stats.mayHaveValue) {
+    // Operand by operand, a possible NaN would keep `x >= 1 AND x <= 2` open for any bounds below 1.
+    const forNaN = judge(predicate, () => statsOfValue(Number.NaN))
+    const forOthers = judge(predicate, () => ({ ...stats, mayHaveNaN: false }))
+    return merge(forNaN, forOthers)
+  }
   const decisive = predicate.op === 'and' ? 'none' : 'all'
   let verdict = OPPOSITE[decisive]
   for (const operand of predicate.operands) {
@@ -65,6 +73,16 @@ export function firstAtOrAbove(values: readonly Scalar[], target: Scalar): numbe
     else high = middle
   }
   return low
+}
+
+function soleFloatColumn(operands: readonly Predicate[]): ColumnRef | undefined {
+  const [first] = operands
+  if (!first || !isFloatComparison(first)) return undefined
+  return operands.every((own) => isFloatComparison(own) && own.column.id === first.column.id) ? first.column : undefined
+}
+
+export function isFloatComparison(predicate: Predicate): predicate is Extract<Predicate, { value: Scalar }> {
+  return 'value' in predicate && predicate.column.type.kind === 'float'
 }
 
 function judgeLeaf(leaf: LeafPredicate, statsOf: StatsOf): Verdict {

@@ -38,6 +38,8 @@ test.each([
   ['a possible null keeps "none"', 'int < 0', bounded(10n, 20n, { mayHaveNull: true }), 'none'],
   ['a hidden NaN is above the upper bound', 'double > 30', bounded(10, 20, { mayHaveNaN: true }), 'some'],
   ['a hidden NaN is not below the lower bound', 'double < 5', bounded(10, 20, { mayHaveNaN: true }), 'none'],
+  ['a hidden NaN is in no range', 'double BETWEEN 30 AND 40', bounded(10, 20, { mayHaveNaN: true }), 'none'],
+  ['a hidden NaN may fail a range', 'double BETWEEN 5 AND 40', bounded(10, 20, { mayHaveNaN: true }), 'some'],
   ['without NaN, none equals it', "double = 'NaN'", bounded(10, 20), 'none'],
   ['a NaN bound proves nothing', 'double < 5', bounded(Number.NaN, Number.NaN), 'some'],
   ['crossed bounds prove nothing', 'int = 15', bounded(20n, 10n), 'some'],

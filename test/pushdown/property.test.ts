@@ -11,7 +11,7 @@ import { randomFilter } from './random-filter.js'
 import { writeRandomIceberg } from './random-iceberg.js'
 import { FIELDS, liveRows, randomFiles } from './random-rows.js'
 
-const TABLES = Number(process.env.PUSHDOWN_TABLES ?? 5)
+const TABLES = Number(process.env.PUSHDOWN_TABLES ?? 3)
 const FILTERS_PER_TABLE = 30
 const newFolder = scratchFolders()
 

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { describe, expect, test } from 'vitest'
 import { openTable } from '../../src/index.js'
-import { INT32, INT64, STRING } from '../../src/schema/types.js'
+import { FLOAT64, INT32, INT64, STRING } from '../../src/schema/types.js'
 import { collect } from '../../src/util/concurrent.js'
 import { scratchFolders } from '../support/scratch.js'
 import { IcebergWriter } from '../support/write-iceberg.js'
@@ -96,6 +96,15 @@ describe('inside a file', () => {
     expect(ids).toEqual([29_999, 30_000])
     expect(metrics.rowGroups).toMatchObject({ total: 10, prunedByStatistics: 8, read: 2 })
     expect(metrics.io.bytes).toBeLessThan(0.3 * groups.size)
+  })
+
+  test('a range on a float column prunes on both sides, though statistics leave NaN out', async () => {
+    const path = join(newFolder(), 'a.parquet')
+    const floats = range(1000).map((id) => ({ id: id % 100 === 0 ? Number.NaN : id }))
+    writeParquet(path, fieldsFrom({ id: FLOAT64 }), floats, { rowGroupRows: 100, dictionary: false })
+    const { ids, metrics } = await run(path, { where: 'id > 549 AND id <= 551' })
+    expect(ids).toEqual([550, 551])
+    expect(metrics.rowGroups).toMatchObject({ prunedByStatistics: 9, read: 1 })
   })
 
   test('dictionaries rule out row groups', async () => {
