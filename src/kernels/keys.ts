@@ -219,13 +219,13 @@ export class KeyCoder {
 /** Moves the hashes that pass the sieve to the front, lists their rows, and returns how many they are. */
 function sift(sieve: Int32Array, hashes: Int32Array, rows: Int32Array): number {
   const shift = Math.clz32(sieve.length) + 1
+  // In one loop, each look-up would wait for the address of the store before it, and so for the last cache miss.
+  for (let row = 0; row < hashes.length; row++) rows[row] = ~sieve[hashes[row] >>> shift] & sieveBits(hashes[row])
   let passed = 0
   for (let row = 0; row < hashes.length; row++) {
-    const hash = hashes[row]
-    const bits = sieveBits(hash)
-    rows[passed] = row
-    hashes[passed] = hash
-    passed += Math.clz32(~sieve[hash >>> shift] & bits) >>> 5
+    if (rows[row] !== 0) continue
+    hashes[passed] = hashes[row]
+    rows[passed++] = row
   }
   return passed
 }

@@ -73,8 +73,8 @@ function buildCodes(count: u32): bool {
     const length = longest + 1 - weight
     let i = first
     for (; i + 8 <= last; i += 8) {
-      store<u64>(i, 0x0101010101010101 * <u64>length, LENGTHS)
-      store<u64>(i, 0x0101010101010101 * <u64>symbol, SYMBOLS)
+      v128.store64_lane(i, i8x16.splat(<i8>length), 0, LENGTHS)
+      v128.store64_lane(i, i8x16.splat(<i8>symbol), 0, SYMBOLS)
     }
     for (; i < last; i++) {
       store<u8>(i, length, LENGTHS)
