@@ -12,8 +12,9 @@ import { exportBatches } from '../../src/index.js'
 import { INT32 } from '../../src/schema/types.js'
 import { idsAt, namesAt, numbered, range, rowsAt } from '../export/support.js'
 import { fieldsFrom, writeDelta } from '../support/write-table.js'
+import { install } from './support/install.mjs'
 import { startMinio } from './support/minio.js'
-import { freePort, installFromCondaForge, startServer } from './support/servers.js'
+import { freePort, startServer } from './support/servers.js'
 
 const FILES = 4
 /** More than a batch, so that a shard has written files before it meets its last row. */
@@ -32,7 +33,7 @@ let options = {}
 async function startTemporal() {
   const port = await freePort()
   const server = await startServer({
-    command: join(installFromCondaForge('temporal', ['temporalio-cli=1.7.0']), 'bin/temporal'),
+    command: join(install('temporal'), 'bin/temporal'),
     args: (httpPort) => [
       ...['server', 'start-dev', '--headless', '--ip', '127.0.0.1', '--port', `${port}`, '--http-port', `${httpPort}`],
       ...['--dynamic-config-value', 'frontend.enableServerVersionCheck=false'],

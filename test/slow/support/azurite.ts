@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto'
 import { createRequire } from 'node:module'
 import { join } from 'node:path'
-import { installFromNpm, putFiles, startServer } from './servers.js'
+import { install } from './install.mjs'
+import { putFiles, startServer } from './servers.js'
 
 /** Azure's emulator with the account `account`, and in it one empty container, `lake`. */
 export async function startAzurite() {
-  const folder = installFromNpm('azurite', ['azurite@3.35.0', '@azure/storage-blob@12.27.0'])
+  const folder = install('azurite')
   const accountKey = randomBytes(32).toString('base64')
   const server = await startServer({
     command: process.execPath,

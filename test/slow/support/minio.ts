@@ -1,12 +1,13 @@
 import { join } from 'node:path'
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3'
-import { installFromCondaForge, putFiles, startServer } from './servers.js'
+import { install } from './install.mjs'
+import { putFiles, startServer } from './servers.js'
 
 /** A real S3 server with one empty bucket, `lake`. */
 export async function startMinio() {
   const credentials = { accessKeyId: 'lakescan', secretAccessKey: 'lakescan/test+secret' }
   const server = await startServer({
-    command: join(installFromCondaForge('minio', ['minio-server=2025.01.20.14.49.07']), 'bin/minio'),
+    command: join(install('minio'), 'bin/minio'),
     args: (port, data) => ['server', '--quiet', '--address', `127.0.0.1:${port}`, data],
     env: {
       MINIO_ROOT_USER: credentials.accessKeyId,

@@ -1,42 +1,14 @@
-/** Installs real servers into .cache, and runs them on loopback. */
-import { execFileSync, spawn } from 'node:child_process'
+/** Runs real servers on loopback. */
+import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs'
 import { type AddressInfo, createServer } from 'node:net'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { fileURLToPath } from 'node:url'
 import { collect, mapOrdered } from '../../../src/util/concurrent.js'
 
-const CACHE = fileURLToPath(new URL('../../../.cache', import.meta.url))
 const START_MILLIS = 120_000
-
-function installed(name: string, packages: string[], install: (folder: string) => void): string {
-  const folder = join(CACHE, name)
-  // Written last, so that an interrupted install starts again.
-  const receipt = join(folder, 'installed.txt')
-  if (existsSync(receipt) && readFileSync(receipt, 'utf8') === packages.join(' ')) return folder
-  rmSync(folder, { recursive: true, force: true })
-  mkdirSync(CACHE, { recursive: true })
-  install(folder)
-  writeFileSync(receipt, packages.join(' '))
-  return folder
-}
-
-/** Gives the environment's folder. It needs `micromamba` on the path. */
-export function installFromCondaForge(name: string, packages: string[]): string {
-  return installed(name, packages, (folder) => {
-    execFileSync('micromamba', ['create', '--yes', '--quiet', '--prefix', folder, '-c', 'conda-forge', ...packages])
-  })
-}
-
-/** Gives the folder that holds `node_modules`. */
-export function installFromNpm(name: string, packages: string[]): string {
-  return installed(name, packages, (folder) => {
-    execFileSync('npm', ['install', '--prefix', folder, '--ignore-scripts', '--no-audit', '--no-fund', ...packages])
-  })
-}
 
 export interface Server {
   endpoint: string
