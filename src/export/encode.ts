@@ -1,4 +1,4 @@
-import type * as ParquetWasm from 'parquet-wasm'
+import type { ParquetWasm } from '../parquet/parquet-wasm.js'
 
 /** Each codec's member of parquet-wasm's `Compression`, and the extension that Spark gives such files. */
 export const CODECS = {
@@ -16,7 +16,7 @@ export type Codec = keyof typeof CODECS
 const DICTIONARY_PAGE_BYTES = 64 * 1024
 
 /** Turns an Arrow IPC stream into a Parquet file of one row group, or of none if it has no rows. */
-export function encodeRowGroup(wasm: typeof ParquetWasm, ipc: Uint8Array, codec: Codec): Uint8Array {
+export function encodeRowGroup(wasm: ParquetWasm, ipc: Uint8Array, codec: Codec): Uint8Array {
   const table = wasm.Table.fromIPCStream(ipc)
   const properties = new wasm.WriterPropertiesBuilder()
     .setCompression(wasm.Compression[CODECS[codec].member])

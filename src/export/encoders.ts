@@ -1,9 +1,11 @@
 /** Encodes row groups on worker threads, which start when there is work for them and end with the export. */
-import { createRequire } from 'node:module'
+// Not by name: the banner that an ESM bundle needs declares `createRequire` too.
+import nodeModule from 'node:module'
 import { Worker } from 'node:worker_threads'
 import { toIpcStream } from '../columns/arrow.js'
 import type { Batch, BatchSchema } from '../columns/column.js'
 import { LakescanError, messageOf } from '../errors.js'
+import { loadParquetWasm } from '../parquet/parquet-wasm.js'
 import { collect } from '../util/concurrent.js'
 import { type Codec, encodeRowGroup } from './encode.js'
 import { workerSource } from './worker.generated.js'
@@ -40,6 +42,7 @@ export class Encoders {
       this.#spares.push(spare)
       return piece
     } catch (cause) {
+      if (cause instanceof LakescanError) throw cause
       throw new LakescanError('internal', `parquet-wasm could not write a row group: ${messageOf(cause)}`, { cause })
     }
   }
@@ -63,7 +66,7 @@ export class Encoders {
   }
 
   async #encodeHere(ipc: Uint8Array<ArrayBuffer>): Promise<Reply> {
-    return { piece: encodeRowGroup(await import('parquet-wasm'), ipc, this.#codec), spare: ipc.buffer }
+    return { piece: encodeRowGroup(await loadParquetWasm(), ipc, this.#codec), spare: ipc.buffer }
   }
 
   #chooseThread(): EncoderThread | undefined {
@@ -77,11 +80,11 @@ export class Encoders {
   }
 }
 
-/** Nothing in an app that has bundled the package, where only the calling thread can load it. */
+/** Nothing if a bundled app lacks the package. The calling thread then says so. */
 function findParquetWasm(): string | undefined {
   try {
     // A bundle in CommonJS has no `import.meta.url`.
-    return createRequire(import.meta.url ?? __filename).resolve('parquet-wasm')
+    return nodeModule.createRequire(import.meta.url ?? __filename).resolve('parquet-wasm')
   } catch {
     return undefined
   }

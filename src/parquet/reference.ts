@@ -5,7 +5,6 @@
  * levels alone, ignores `ARROW:schema`, and hands INT96 over as bytes instead of overflowing it.
  */
 import { tableFromIPC } from 'apache-arrow'
-import { readParquet } from 'parquet-wasm'
 import { ByteWriter, type ThriftStruct, writeThrift } from '../avro/thrift-writer.js'
 import { columnFromArrow, fieldsFromArrow } from '../columns/arrow.js'
 import type { Column } from '../columns/column.js'
@@ -21,6 +20,7 @@ import type { Chunk } from './chunk.js'
 import { damaged } from './damage.js'
 import { Physical, Repetition } from './format.js'
 import type { ReadContext } from './pages.js'
+import { loadParquetWasm, type ParquetWasm } from './parquet-wasm.js'
 import type { Leaf, Levels } from './schema.js'
 import type { LeafSource, Shape } from './shape.js'
 import { ValueDecoder } from './values.js'
@@ -28,7 +28,18 @@ import { ValueDecoder } from './values.js'
 const MAGIC = encodeUtf8('PAR1')
 const INT96_BYTES = 12
 
-export class ReferenceLeaf implements LeafSource {
+export async function loadReferenceDecoder(): Promise<
+  new (
+    context: ReadContext,
+    chunk: Chunk,
+    plan: LeafPlan,
+    rowCount: number,
+  ) => LeafSource
+> {
+  return ReferenceLeaf.bind(undefined, await loadParquetWasm())
+}
+
+class ReferenceLeaf implements LeafSource {
   readonly #context: ReadContext
   readonly #plan: LeafPlan
   readonly #type: Type
@@ -40,11 +51,11 @@ export class ReferenceLeaf implements LeafSource {
   /** The last read: for each definition level from 1 on, the list or the nullable value that adds it. Then the leaf. */
   #chain: Column[] = []
 
-  constructor(context: ReadContext, chunk: Chunk, plan: LeafPlan, rowCount: number) {
+  constructor(wasm: ParquetWasm, context: ReadContext, chunk: Chunk, plan: LeafPlan, rowCount: number) {
     const { arena, source } = context
     const pages = new Uint8Array(chunk.end - chunk.start)
     source.readInto(pages, 0, chunk.start, pages.length)
-    const { type, column } = decode(fileOf(plan.leaf, chunk, pages, rowCount), rowCount)
+    const { type, column } = decode(wasm, fileOf(plan.leaf, chunk, pages, rowCount), rowCount)
     let physical = type
     while (childrenOf(physical).length > 0) physical = childrenOf(physical)[0].type
     this.#context = context
@@ -103,10 +114,10 @@ export class ReferenceLeaf implements LeafSource {
   }
 }
 
-function decode(file: Uint8Array, rowCount: number): { type: Type; column: Column } {
+function decode(wasm: ParquetWasm, file: Uint8Array, rowCount: number): { type: Type; column: Column } {
   let ipc: Uint8Array
   try {
-    ipc = readParquet(file, { batchSize: rowCount }).intoIPCStream()
+    ipc = wasm.readParquet(file, { batchSize: rowCount }).intoIPCStream()
   } catch (error) {
     throw damaged(`parquet-wasm cannot decode it (${messageOf(error)})`)
   }

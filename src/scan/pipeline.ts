@@ -39,7 +39,8 @@ export async function* runSteps(
   options: RunOptions,
 ): AsyncGenerator<StepResult> {
   const { threads = defaultThreads(), limit = Number.POSITIVE_INFINITY, ordered = true } = options
-  const decoder = work.decoder === 'parquet-wasm' ? (await import('../parquet/reference.js')).ReferenceLeaf : undefined
+  const decoder =
+    work.decoder === 'parquet-wasm' ? await (await import('../parquet/reference.js')).loadReferenceDecoder() : undefined
   const executor = new Executor(work, threads, decoder)
   let rows = 0
   let pieces = 0
