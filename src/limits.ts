@@ -5,9 +5,13 @@ const MiB = 2 ** 20
 /** Bounds on what input may ask of memory and the stack, set well above real use. docs/errors.md lists them. */
 export const LIMITS = {
   footerBytes: 256 * MiB,
+  /** The items of all the lists in one footer or index. An item takes one byte in a file, and dozens in memory. */
+  footerItems: 2 ** 24,
   /** Compressed or not. */
   pageBytes: 1024 * MiB,
   pageValues: 2 ** 27,
+  /** The strings or binaries of one row's list or map. A window of rows that holds more is cut smaller. */
+  listBytes: 256 * MiB,
   /** One metadata, manifest or log file, after decompression. */
   metadataBytes: 500 * MiB,
   nestingDepth: 100,

@@ -2,17 +2,22 @@
 import { LakescanError } from '../errors.js'
 import { type Arena, Scratch } from '../kernels/arena.js'
 import { isSigned, kindOf, type Lane, Order, plainValues, ValueKind, widthOf } from '../kernels/lane.js'
+import { LIMITS } from '../limits.js'
 import type { PrimitiveType } from '../schema/types.js'
-import { bytesOf, NO_BYTES, offsetsOf, viewAs } from './buffers.js'
+import { bytesOf, checkOffset, NO_BYTES, offsetsOf, viewAs } from './buffers.js'
 import { byteWidth, type Column, type StringLayout } from './column.js'
 import { halfToNumber, numberToHalf } from './half.js'
 import { toLayout } from './layout.js'
 
-/** Above this, a batch's strings are better read in smaller windows. */
-const MOST_STRING_BYTES = 2 ** 28
-
-/** Tells the scan to read the same rows again, fewer at a time. */
-export class TooManyBytes extends Error {}
+/** Tells the scan to read the same rows again, fewer at a time. It reaches the caller only for a single row. */
+export class TooManyBytes extends LakescanError {
+  constructor() {
+    super(
+      'limit-exceeded',
+      `the values of one list or map are above lakescan's limit of ${LIMITS.listBytes} bytes. Leave the column out.`,
+    )
+  }
+}
 
 export class ColumnMaker {
   readonly #arena: Arena
@@ -32,6 +37,15 @@ export class ColumnMaker {
 
   /** Each buffer is the column's own, except for a dictionary, which columns share. */
   toColumn(lane: Lane, layout?: StringLayout): Column {
+    return this.#make(lane, layout, lane.length > 1)
+  }
+
+  /** For values that cannot be asked for in smaller windows. */
+  toWholeColumn(lane: Lane): Column {
+    return this.#make(lane, undefined, false)
+  }
+
+  #make(lane: Lane, layout: StringLayout | undefined, canSplit: boolean): Column {
     const arena = this.#arena
     const { type, length, nullCount } = lane
     const validity = nullCount > 0 ? arena.copyBits(lane.validity, length) : undefined
@@ -43,11 +57,11 @@ export class ColumnMaker {
     }
     const values = plainValues(arena, lane, this.#gathered)
     if (type.kind === 'boolean' || byteWidth(type) !== undefined) {
-      return { length, nullCount, validity, values: this.#fixedValues(type, values, length) }
+      return { length, nullCount, validity, values: this.#fixedValues(type, values, length, canSplit) }
     }
     const offsets = this.#offsets.reserve(length * 4 + 4)
     const total = arena.kernels.spanOffsets(values, length, offsets)
-    if (total > MOST_STRING_BYTES && length > 1) throw new TooManyBytes()
+    checkSize(total, canSplit)
     const out = this.#output.reserve(Math.max(total, layout === 'view' ? length * 16 : 0))
     arena.kernels.copySpans(values, length, out)
     const bytes = arena.copy(out, total)
@@ -69,13 +83,13 @@ export class ColumnMaker {
       // An empty dictionary keeps its zero entry, so that the index under a null is in range.
       const skip = Math.min(1, entries.length - 1)
       const lane = { ...entries, values: entries.values + 8 * skip, length: entries.length - skip }
-      column = new ColumnMaker(this.#arena).toColumn(lane)
+      column = new ColumnMaker(this.#arena).toWholeColumn(lane)
       this.#dictionaries.set(entries, column)
     }
     return column
   }
 
-  #fixedValues(type: PrimitiveType, values: number, length: number): Uint8Array {
+  #fixedValues(type: PrimitiveType, values: number, length: number, canSplit: boolean): Uint8Array {
     const arena = this.#arena
     const { kernels } = arena
     const width = byteWidth(type) ?? 1
@@ -84,7 +98,7 @@ export class ColumnMaker {
     if (type.kind === 'float') {
       return bytesOf(Uint16Array.from(new Float32Array(arena.bytes.buffer, values, length), numberToHalf))
     }
-    if (length * width > MOST_STRING_BYTES && length > 1) throw new TooManyBytes()
+    checkSize(length * width, canSplit)
     const out = this.#output.reserve(length * width)
     if (type.kind === 'boolean') {
       kernels.compareValues(ValueKind.I32, 4, values, length, this.#zero, Order.Greater, out)
@@ -97,6 +111,11 @@ export class ColumnMaker {
     }
     return arena.copy(out, length * width)
   }
+}
+
+function checkSize(bytes: number, canSplit: boolean): void {
+  if (canSplit && bytes > LIMITS.listBytes) throw new TooManyBytes()
+  checkOffset(bytes)
 }
 
 /** Loads columns of one type into an arena. Each lane lasts until the next. */

@@ -88,8 +88,11 @@ export class JobReader {
   }
 
   /** Ends a piece. */
-  finish(end: number): PartialAggregates | undefined {
+  finish(end: number): void {
     for (const leaf of this.#leaves) leaf.passOver?.(end, this.#job.rowCount)
+  }
+
+  takeTotals(): PartialAggregates | undefined {
     return this.#accumulator?.flush()
   }
 

@@ -4,6 +4,7 @@ import { TooManyBytes } from '../columns/lanes.js'
 import { newMetrics, type ScanMetrics } from '../metrics.js'
 import { inFile } from '../parquet/damage.js'
 import { intersect, rowsIn } from '../parquet/prune.js'
+import type { PartialAggregates } from './accumulate.js'
 import { BatchGatherer, sizeOf } from './gather.js'
 import type { Job, Piece, StepBudget, StepResult, Work } from './job.js'
 import { JobReader, type OtherDecoder } from './job-reader.js'
@@ -17,6 +18,7 @@ export class JobRunner {
   readonly #work: Work
   readonly #job: Job
   readonly #decoder?: OtherDecoder
+  readonly #partials: PartialAggregates[] = []
   #reader?: JobReader
   /** The first row that the reader has not passed. */
   #position = 0
@@ -34,11 +36,15 @@ export class JobRunner {
   /** Runs `piece` from row `from` on. */
   step(piece: Piece, from: number, budget: StepBudget): StepResult {
     const metrics = newMetrics()
-    if (from < this.#position) this.close()
     return this.#guarded(() => {
+      if (from < this.#position) this.#rewind()
       if (from === piece.start && !this.#admit(piece, metrics)) return { batches: [], next: piece.end, metrics }
       const { batches, next } = this.#readWindows(piece, from, budget, metrics)
-      return { batches, next, metrics, partial: next === piece.end ? this.#reader?.finish(next) : undefined }
+      if (next === piece.end) {
+        this.#reader?.finish(next)
+        this.#keepTotals()
+      }
+      return { batches, next, metrics, partials: this.#partials.splice(0) }
     })
   }
 
@@ -52,6 +58,17 @@ export class JobRunner {
     this.#reader?.close()
     this.#reader = undefined
     this.#position = 0
+  }
+
+  /** A reader only goes forward. It may hold the totals of pieces that are not done, which must outlive it. */
+  #rewind(): void {
+    this.#keepTotals()
+    this.close()
+  }
+
+  #keepTotals(): void {
+    const partial = this.#reader?.takeTotals()
+    if (partial) this.#partials.push(partial)
   }
 
   #guarded<T>(run: () => T): T {
@@ -110,7 +127,7 @@ export class JobRunner {
         batches.push(...gatherer.add(batch))
       } catch (error) {
         if (!(error instanceof TooManyBytes) || count === 1) throw error
-        this.close()
+        this.#rewind()
         this.#windowRows = Math.ceil(count / 8)
       }
     }

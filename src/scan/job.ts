@@ -52,8 +52,8 @@ export interface Piece {
 /** A piece is run in steps, each of which returns a bounded amount. */
 export interface StepResult {
   readonly batches: readonly Batch[]
-  /** Comes with a piece's last step. */
-  readonly partial?: PartialAggregates
+  /** Totals that no earlier step gave. By a piece's last step, all of its rows are in one of them. */
+  readonly partials?: readonly PartialAggregates[]
   /** The row to go on from. The piece is done when this is its end. */
   readonly next: number
   readonly metrics: ScanMetrics

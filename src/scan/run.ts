@@ -85,8 +85,14 @@ export async function runPartialAggregate(
     const state = { nulls: new BigInt64Array(1), sums: new Uint8Array(), extremes: [] }
     merger.add({ keys: [], rows, states: aggregates.map(() => state) })
   } else {
-    for await (const { partial } of runSteps(io, { ...work, ...NO_COLUMNS, aggregation }, readSchema, tasks, options)) {
-      if (partial) merger.add(partial)
+    for await (const { partials = [] } of runSteps(
+      io,
+      { ...work, ...NO_COLUMNS, aggregation },
+      readSchema,
+      tasks,
+      options,
+    )) {
+      for (const partial of partials) merger.add(partial)
     }
   }
   return merger
