@@ -80,7 +80,7 @@ export class ParquetFile {
   bloomFilter({ meta }: ColumnChunk): Promise<Uint8Array | undefined> | undefined {
     const start = meta?.bloomFilterOffset
     const length = meta?.bloomFilterLength ?? Math.min(BLOOM_GUESS_BYTES, this.footer.start - (start ?? 0))
-    return this.#part(start, length, 1, async (bytes, offset) => {
+    return this.#part('a bloom filter', start, length, 1, async (bytes, offset) => {
       const range = bitsetRange(bytes)
       if (!range || !this.#holds(offset, range.end)) return undefined
       const whole =
@@ -90,17 +90,18 @@ export class ParquetFile {
   }
 
   async #index<T>(shape: Shape<T>, start?: number, length?: number): Promise<T | undefined> {
-    return this.#part(start, length, PARSED_GROWTH, (bytes) => new ThriftReader(bytes).read(shape))
+    return this.#part(shape.name, start, length, PARSED_GROWTH, (bytes) => new ThriftReader(bytes).read(shape))
   }
 
   #part<T>(
+    name: string,
     start: number | undefined,
     length: number | undefined,
     growth: number,
     parse: (bytes: Uint8Array, start: number) => T | Promise<T>,
   ): Promise<T | undefined> | undefined {
     if (start === undefined || length === undefined || !this.#holds(start, length)) return undefined
-    return this.#io.cached<T | undefined>(this.#file, `index ${start}`, async () => {
+    return this.#io.cached<T | undefined>(this.#file, `${name} ${start}`, async () => {
       const [{ bytes }] = await this.read([{ start, end: start + length }])
       try {
         const value = await parse(new Uint8Array(bytes), start)

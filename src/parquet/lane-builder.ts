@@ -78,7 +78,8 @@ export class LaneBuilder {
     const dictionary = this.#dictionary
     const nullCount = this.#mayHaveNulls ? length - this.#arena.kernels.countBits(this.#validity.address, 0, length) : 0
     const validity = nullCount > 0 ? this.#validity.address : 0
-    const values = dictionary ? this.#codes.address : this.#values.reserve(length * this.#width)
+    const size = length * this.#width
+    const values = dictionary ? this.#codes.address : this.#values.reserve(size, size)
     return { type: this.#type, length, nullCount, validity, values, dictionary }
   }
 

@@ -22,11 +22,14 @@ export function fetchedSource(segments: readonly Segment[]): ByteSource {
         if (sorted[middle].start <= offset) low = middle
         else high = middle
       }
-      const segment = sorted[low]
-      if (!segment || offset < segment.start) return 0
-      const bytes = segment.bytes.subarray(offset - segment.start, offset - segment.start + length)
-      target.set(bytes, at)
-      return bytes.length
+      let filled = 0
+      for (let next = low; filled < length && next < sorted.length && sorted[next].start <= offset + filled; next++) {
+        const skip = offset + filled - sorted[next].start
+        const bytes = sorted[next].bytes.subarray(skip, skip + length - filled)
+        target.set(bytes, at + filled)
+        filled += bytes.length
+      }
+      return filled
     },
   }
 }

@@ -1,5 +1,5 @@
 /** Thrift's compact protocol, read by a table of the fields that we want. Other fields are skipped. */
-import { LIMITS } from '../limits.js'
+import { checkLimit, LIMITS } from '../limits.js'
 import { decodeUtf8 } from '../schema/scalar.js'
 import { damaged } from './damage.js'
 
@@ -41,6 +41,7 @@ export class ThriftReader {
   position: number
   readonly #bytes: Uint8Array
   readonly #end: number
+  #itemCount = 0
 
   constructor(bytes: Uint8Array, start = 0, end = bytes.length) {
     this.#bytes = bytes
@@ -81,6 +82,9 @@ export class ThriftReader {
     if ('fields' in kind) return this.read(kind)
     const header = this.#byte()
     const count = this.#listLength(header)
+    if (count > this.#end - this.position) throw damaged('a Thrift list counts more items than it has bytes')
+    this.#itemCount += count
+    checkLimit('footerItems', this.#itemCount, 'the number of list items')
     const elements: unknown[] = []
     const isWanted = count === 0 || fits(header & 15, kind[0])
     for (let i = 0; i < count; i++) {

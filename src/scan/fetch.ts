@@ -12,6 +12,8 @@ import type { PlannedJob } from './open-task.js'
 /** Looking at dictionaries first costs a round trip, so it must stand to save this many bytes, and this share. */
 const FEWEST_SAVED_BYTES = 256 * 1024
 const FEWEST_SAVED_PER_BYTE = 8
+/** A chunk may be larger than one buffer can be. */
+const MOST_SEGMENT_BYTES = 2 ** 30
 
 export function bytesToFetch(job: PlannedJob): number {
   return job.file.path === undefined ? sizeOfRanges(rangesToFetch(job)) : 0
@@ -51,7 +53,17 @@ function filterDictionaries(work: Work, { conjuncts, operands, chunks }: Planned
 }
 
 function rangesToFetch({ chunks, ranges, rowCount }: PlannedJob): ByteRange[] {
-  return Object.values(chunks).flatMap((chunk) => pagesToFetch(chunk, ranges, rowCount))
+  return Object.values(chunks)
+    .flatMap((chunk) => pagesToFetch(chunk, ranges, rowCount))
+    .flatMap(inSegments)
+}
+
+function inSegments({ start, end }: ByteRange): ByteRange[] {
+  const segments: ByteRange[] = []
+  for (let at = start; at < end; at += MOST_SEGMENT_BYTES) {
+    segments.push({ start: at, end: Math.min(at + MOST_SEGMENT_BYTES, end) })
+  }
+  return segments
 }
 
 /** The dictionary, and the pages that have a wanted row. The store joins those that lie close. */
