@@ -15,34 +15,52 @@ export {
   col,
   type Expression,
   type FilterColumn,
+  type FilterOperand,
+  type FilterParameter,
   type FilterParameters,
   type FilterValue,
   not,
   or,
 } from './expr/expression.js'
+export type { Comparison } from './expr/predicate.js'
 export type {
+  AccessToken,
+  AzureCredentials,
   AzureOptions,
   CacheOptions,
   GcsOptions,
   HttpOptions,
   RetryOptions,
+  Rotating,
   S3Credentials,
   S3Options,
+  S3Request,
   StorageOptions,
+  WithPrefixes,
 } from './io/options.js'
 export type { ListPage, ListRequest, ReadRange, ReadRequest, ReadResult, Store } from './io/store.js'
 export type { ScanMetrics } from './metrics.js'
 export type { Plan } from './plan/plan.js'
+export type { PlanTask } from './plan/saved-tasks.js'
 export type { Commit, TableFormat, TimeTravel } from './plan/snapshot.js'
-export type { DeleteDescriptor, ScanTask } from './plan/task.js'
-export type { Field, Type } from './schema/types.js'
+export type {
+  DataFile,
+  DeleteDescriptor,
+  EqualityDeletes,
+  InlineVector,
+  PositionDeletes,
+  ScanTask,
+  StoredVector,
+} from './plan/task.js'
+export type { Field, PrimitiveType, TimeUnit, Type } from './schema/types.js'
 export type { Changes, ChangesOptions } from './table/changes.js'
 export type { Cursor } from './table/cursor.js'
 export { type ExportBatchesOptions, exportBatches } from './table/export-batches.js'
-export type { ExportOptions } from './table/export-options.js'
+export type { ExportOptions, FileOptions } from './table/export-options.js'
 export type { FilesOptions, TableFile } from './table/files.js'
 export { type OpenOptions, openTable } from './table/open.js'
-export type { ScanOptions } from './table/options.js'
+export type { EngineOptions, ExecutionOptions, FilterOptions, ScanOptions } from './table/options.js'
 export type { AggregateOptions, PlanOptions, Scan } from './table/scan.js'
 export { type ScanPlanOptions, scanPlan } from './table/scan-plan.js'
 export type { FollowOptions, Table } from './table/table.js'
+export type { Problem, Verification, VerifyOptions } from './table/verify.js'

@@ -10,6 +10,7 @@ import { historyCommand } from './commands/history.js'
 import { planCommand } from './commands/plan.js'
 import { scanCommand } from './commands/scan.js'
 import { schemaCommand } from './commands/schema.js'
+import { verifyCommand } from './commands/verify.js'
 import { workerCommand } from './commands/worker.js'
 import { examples } from './flags.js'
 import { type Host, OutputClosed, Shell } from './shell.js'
@@ -25,6 +26,7 @@ const COMMANDS: ((shell: Shell) => Command)[] = [
   schemaCommand,
   historyCommand,
   filesCommand,
+  verifyCommand,
   workerCommand,
 ]
 
@@ -47,7 +49,7 @@ export async function run(args: readonly string[], host: Host): Promise<number> 
   }
 }
 
-function createProgram(shell: Shell): Command {
+export function createProgram(shell: Shell): Command {
   const program = new Command('lakescan')
     .description('Read Apache Iceberg and Delta Lake tables, with their deletes applied.')
     .usage('<command> <table> [options]')

@@ -28,11 +28,14 @@ interface Shared {
 
 export class Storage {
   readonly #shared: Shared
+  /** The same files with no cache in the way, for those who must see what the store holds now. */
+  readonly uncached: () => Storage
 
   constructor(root: string, options: StorageOptions = {}, { isFromCatalog = false } = {}) {
     const settings = settingsOf(options)
     const policy = new LocationPolicy(root, options, isFromCatalog)
     let network: Promise<Network> | undefined
+    this.uncached = () => new Storage(root, { ...options, cache: false }, { isFromCatalog })
     this.#shared = {
       policy,
       cacheBytes: settings.metadataBytes,

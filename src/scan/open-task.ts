@@ -11,7 +11,7 @@ import type { RowGroup } from '../parquet/footer.js'
 import { intersect, RowGroupPruner, type RowRanges, rowsIn } from '../parquet/prune.js'
 import type { Leaf } from '../parquet/schema.js'
 import { unsettled } from '../plan/residual.js'
-import type { ReadSchema, ScanTask } from '../plan/task.js'
+import type { DataFile, ReadSchema, ScanTask } from '../plan/task.js'
 import type { Job, Removal, Work } from './job.js'
 import type { TaskDeletes } from './task-deletes.js'
 
@@ -66,7 +66,7 @@ export async function openTask(scan: ScanState, task: ScanTask): Promise<Planned
   return jobs.filter((job) => job !== undefined)
 }
 
-async function openFile(io: Io, { location, size, etag, format }: ScanTask): Promise<ParquetFile> {
+export async function openFile(io: Io, { location, size, etag, format }: DataFile): Promise<ParquetFile> {
   const file = { location, size, etag }
   if (format !== 'avro') return ParquetFile.open(io, file)
   const [{ avroToParquet }, bytes] = await Promise.all([import('../avro/to-parquet.js'), io.readFile(file)])
