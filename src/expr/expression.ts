@@ -5,10 +5,10 @@ import type { Comparison } from './predicate.js'
 /** A value in a filter. A string also serves for a decimal, date, time, timestamp or UUID, with every digit kept. */
 export type FilterValue = null | boolean | number | bigint | string | Date | Uint8Array
 
-type Parameter = FilterValue | readonly FilterValue[] | ReadonlySet<FilterValue>
+export type FilterParameter = FilterValue | readonly FilterValue[] | ReadonlySet<FilterValue>
 
 /** An array for `?` and `$1`, or an object for `:name`. An array or set among them is a list for `IN`. */
-export type FilterParameters = readonly Parameter[] | Readonly<Record<string, Parameter>>
+export type FilterParameters = readonly FilterParameter[] | Readonly<Record<string, FilterParameter>>
 
 /** `at` is an offset into the SQL text, where there is one. */
 export type Constant =
@@ -25,20 +25,52 @@ export interface ColumnTerm {
 
 export type Term = Constant | ColumnTerm
 
-/** A filter made with `col`, `and`, `or` and `not`. Its members are lakescan's own, and may change. */
+/** A filter made with `col`, `and`, `or` and `not`, and in no other way. */
 export type Expression =
-  | { readonly op: 'and' | 'or'; readonly operands: readonly Expression[] }
-  | { readonly op: 'not'; readonly operand: Expression }
-  | { readonly op: Comparison; readonly left: Term; readonly right: Term }
-  | { readonly op: 'in'; readonly term: Term; readonly list: readonly Term[] }
-  | { readonly op: 'like'; readonly term: Term; readonly pattern: Term; readonly escape: string }
+  | {
+      readonly op: 'and' | 'or'
+      /** @internal */
+      readonly operands: readonly Expression[]
+    }
+  | {
+      readonly op: 'not'
+      /** @internal */
+      readonly operand: Expression
+    }
+  | {
+      readonly op: Comparison
+      /** @internal */
+      readonly left: Term
+      /** @internal */
+      readonly right: Term
+    }
+  | {
+      readonly op: 'in'
+      /** @internal */
+      readonly term: Term
+      /** @internal */
+      readonly list: readonly Term[]
+    }
+  | {
+      readonly op: 'like'
+      /** @internal */
+      readonly term: Term
+      /** @internal */
+      readonly pattern: Term
+      /** @internal */
+      readonly escape: string
+    }
   /** `truth` is a boolean column or value that stands alone. */
-  | { readonly op: 'isNull' | 'truth'; readonly term: Term }
+  | {
+      readonly op: 'isNull' | 'truth'
+      /** @internal */
+      readonly term: Term
+    }
 
 /** SQL text, or an expression. */
 export type Filter = string | Expression
 
-type Operand = FilterValue | FilterColumn
+export type FilterOperand = FilterValue | FilterColumn
 
 /** A column to test. Each method means what its SQL namesake means, nulls included. */
 export class FilterColumn {
@@ -49,32 +81,32 @@ export class FilterColumn {
     this.#term = { kind: 'column', name }
   }
 
-  eq(other: Operand): Expression {
+  eq(other: FilterOperand): Expression {
     return this.#compare('=', other)
   }
 
-  ne(other: Operand): Expression {
+  ne(other: FilterOperand): Expression {
     return this.#compare('!=', other)
   }
 
-  lt(other: Operand): Expression {
+  lt(other: FilterOperand): Expression {
     return this.#compare('<', other)
   }
 
-  lte(other: Operand): Expression {
+  lte(other: FilterOperand): Expression {
     return this.#compare('<=', other)
   }
 
-  gt(other: Operand): Expression {
+  gt(other: FilterOperand): Expression {
     return this.#compare('>', other)
   }
 
-  gte(other: Operand): Expression {
+  gte(other: FilterOperand): Expression {
     return this.#compare('>=', other)
   }
 
   /** Both ends are included. */
-  between(low: Operand, high: Operand): Expression {
+  between(low: FilterOperand, high: FilterOperand): Expression {
     return and(this.gte(low), this.lte(high))
   }
 
@@ -101,7 +133,7 @@ export class FilterColumn {
     return this.like(`${prefix.replace(/[\\%_]/g, '\\$&')}%`, '\\')
   }
 
-  #compare(op: Comparison, other: Operand): Expression {
+  #compare(op: Comparison, other: FilterOperand): Expression {
     return {
       op,
       left: this.#term,

@@ -15,12 +15,20 @@ const FORMAT_VERSION = 1
 
 /** Plain JSON, pinned to one state of a table. It holds no credentials, and no bytes of stored deletes. */
 export interface Plan {
-  readonly formatVersion: typeof FORMAT_VERSION
-  /** `version` is the digits of a Delta version or an Iceberg snapshot id. */
-  readonly table: { readonly format: TableFormat; readonly location: string; readonly version?: string }
+  readonly formatVersion: 1
+  readonly table: {
+    readonly format: TableFormat
+    readonly location: string
+    /** The digits of a Delta version or an Iceberg snapshot id. */
+    readonly version?: string
+    /** Its name in the catalog that it was opened through. */
+    readonly name?: string
+  }
+  /** @internal */
   readonly readSchema: ReadSchema
+  /** @internal */
   readonly output: BatchSchema
-  /** The filter. Each task lists those of its conjuncts that metadata left unsettled. */
+  /** @internal The filter. Each task lists those of its conjuncts that metadata left unsettled. */
   readonly conjuncts: readonly SavedPredicate[]
   readonly sharedDeletes: readonly DeleteDescriptor[]
   readonly tasks: readonly PlanTask[]
@@ -30,12 +38,13 @@ export interface Plan {
   readonly groups?: readonly (readonly number[])[]
 }
 
-/** A plan in the form that scans run. */
+/** @internal A plan in the form that scans run. */
 export interface BoundPlan extends Pick<Plan, 'table' | 'readSchema' | 'output' | 'shards' | 'groups'> {
   readonly conjuncts: readonly Predicate[]
   readonly tasks: readonly ScanTask[]
 }
 
+/** @internal */
 export function toPlan(
   scan: Omit<BoundPlan, 'shards' | 'groups'>,
   options: { readonly shards?: number; readonly keepOrder?: boolean } = {},
@@ -54,7 +63,7 @@ export function toPlan(
   return { ...head, ...saveTasks(dealt.flat()), shards, groups }
 }
 
-/** Checks a plan, or its JSON, member by member. Top-level members that it does not know are the caller's own. */
+/** @internal Checks a plan, or its JSON, member by member. Top-level members that it does not know are the caller's own. */
 export function readPlan(plan: unknown, source = 'The plan'): BoundPlan {
   try {
     return bindPlan(
@@ -97,6 +106,7 @@ const tableShape = struct<Plan['table']>({
   format: oneOf('iceberg', 'delta', 'parquet'),
   location: text,
   version: optional(digits),
+  name: optional(text),
 })
 
 /** A task in no group would lose its rows, and one in two would double them. */

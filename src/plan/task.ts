@@ -52,9 +52,9 @@ export interface ScanTask extends DataFile {
   readonly recordedPath?: string
   /** Physical rows of the whole file, where metadata has them. */
   readonly rowCount?: number
-  /** Values that every row has, by field id. They outrank the file's own columns. */
+  /** @internal Values that every row has, by field id. They outrank the file's own columns. */
   readonly constants?: Readonly<Record<number, Literal>>
-  /** Which of the plan's conjuncts metadata left unsettled, by index. */
+  /** @internal Which of the plan's conjuncts metadata left unsettled, by index. */
   readonly conjuncts?: readonly number[]
   /** Rows that any of these removes are dropped. */
   readonly deletes?: readonly DeleteDescriptor[]

@@ -41,9 +41,9 @@ export interface Field {
   readonly doc?: string
   /** The name in data files, where that differs from `name`. */
   readonly physicalName?: string
-  /** The value in files that lack the field. Without it, such files give null. */
+  /** @internal The value in files that lack the field. Without it, such files give null. */
   readonly initialDefault?: Literal
-  /** Set on columns that describe the row. The last two prefer a value stored in the file. */
+  /** @internal Set on columns that describe the row. The last two prefer a value stored in the file. */
   readonly metadata?: 'file' | 'position' | 'row-id' | 'last-updated'
 }
 

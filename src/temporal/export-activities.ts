@@ -21,7 +21,7 @@ import type { ExportInput, ExportOutput, Run } from './inputs.js'
 import { checkInput, groupCount, pinPlan, type ReadOptions, SCAN_INPUT_RULES } from './planning.js'
 import { Scratch } from './scratch.js'
 
-type Transformed = RecordBatch | ArrowTable | undefined
+export type Transformed = RecordBatch | ArrowTable | undefined
 
 /** Your own step between the scan and the files. A retry gives it the same rows again. */
 export interface Transform {

@@ -1,4 +1,5 @@
 export { type Activities, type ActivityOptions, createActivities } from './activities.js'
-export type { Transform } from './export-activities.js'
-export type { AggregateInput, AggregateOutput, ExportInput, ExportOutput } from './inputs.js'
+export type { AggregateActivities } from './aggregate-activities.js'
+export type { ExportActivities, Transform, Transformed } from './export-activities.js'
+export type { AggregateInput, AggregateOutput, ExportInput, ExportOutput, Run, ScanInput } from './inputs.js'
 export { aggregateWorkflow, exportWorkflow } from './workflows.js'
