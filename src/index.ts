@@ -1,3 +1,4 @@
+export type { CatalogOptions } from '../catalog/options.js'
 export type { Row, RowOptions } from './columns/rows.js'
 export { type ErrorCode, LakescanError } from './errors.js'
 export type {
@@ -58,6 +59,7 @@ export type { Cursor } from './table/cursor.js'
 export { type ExportBatchesOptions, exportBatches } from './table/export-batches.js'
 export type { ExportOptions, FileOptions } from './table/export-options.js'
 export type { FilesOptions, TableFile } from './table/files.js'
+export { type ListOptions, listNamespaces, listTables, type TableEntry } from './table/listings.js'
 export { type OpenOptions, openTable } from './table/open.js'
 export type { EngineOptions, ExecutionOptions, FilterOptions, ScanOptions } from './table/options.js'
 export type { AggregateOptions, PlanOptions, Scan } from './table/scan.js'

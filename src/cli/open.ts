@@ -7,7 +7,9 @@ import type { Table } from '../table/table.js'
 import { pathMapping, repeated, versionId } from './flags.js'
 import type { Shell } from './shell.js'
 
-export const TABLE_HELP = 'a folder or URL, an Iceberg metadata file, or Parquet files'
+export const TABLE_HELP = 'a folder or URL, an Iceberg metadata file, Parquet files, or a name in --catalog'
+export const CATALOG_FLAG = '--catalog <uri>'
+export const CATALOG_HELP = 'https://HOST (Iceberg REST), unity+https://HOST, glue:REGION, or a configured name'
 
 export interface StorageFlags {
   readonly mapPath?: Record<string, string>
@@ -17,6 +19,7 @@ export interface StorageFlags {
 }
 
 export interface TableFlags extends TimeTravel, StorageFlags {
+  readonly catalog?: string
   readonly tableFormat?: TableFormat
   readonly timeZone?: string
 }
@@ -27,7 +30,7 @@ const TRAVEL = ['version', 'snapshot', 'ref', 'asOf']
 export const OPENING_FLAGS = [...TRAVEL, 'tableFormat', 'timeZone']
 
 export function addTableFlags(command: Command): Command {
-  command.optionsGroup('Table:')
+  command.optionsGroup('Table:').option(CATALOG_FLAG, CATALOG_HELP)
   for (const option of [
     new Option('--version <n>', 'read this Delta version').argParser(versionId),
     new Option('--snapshot <id>', 'read this Iceberg snapshot').argParser(versionId),
@@ -60,8 +63,9 @@ export function storageOptions({ mapPath, allowLocation, anonymous, cacheDir }: 
 }
 
 export function openFromFlags(shell: Shell, location: string, flags: TableFlags): Promise<Table> {
-  const { version, snapshot, ref, asOf, tableFormat: format, timeZone } = flags
+  const { catalog, version, snapshot, ref, asOf, tableFormat: format, timeZone } = flags
   return openTable(location, {
+    catalog,
     version,
     snapshot,
     ref,

@@ -10,6 +10,7 @@ import { historyCommand } from './commands/history.js'
 import { planCommand } from './commands/plan.js'
 import { scanCommand } from './commands/scan.js'
 import { schemaCommand } from './commands/schema.js'
+import { tablesCommand } from './commands/tables.js'
 import { verifyCommand } from './commands/verify.js'
 import { workerCommand } from './commands/worker.js'
 import { examples } from './flags.js'
@@ -27,6 +28,7 @@ const COMMANDS: ((shell: Shell) => Command)[] = [
   historyCommand,
   filesCommand,
   verifyCommand,
+  tablesCommand,
   workerCommand,
 ]
 

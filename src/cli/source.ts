@@ -88,5 +88,10 @@ export async function openScan(
       `${file} was not made with --shards ${shard.count}, so --shard ${shard.index}/${shard.count} is no part of it.`,
     )
   }
-  return scanPlan(plan, { group: shard?.index, ...executionOptions(shell, flags, limit), ...storageOptions(flags) })
+  return scanPlan(plan, {
+    group: shard?.index,
+    catalog: flags.catalog,
+    ...executionOptions(shell, flags, limit),
+    ...storageOptions(flags),
+  })
 }

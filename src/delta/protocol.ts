@@ -21,6 +21,9 @@ const READER_FEATURES = new Set([
   'variantType-preview',
 ])
 
+/** The table is catalog-managed, and no catalog was asked for its commits. */
+export class NeedsCatalogError extends LakescanError {}
+
 /** Refuses a protocol under which lakescan could return wrong rows. `subject` names the table and the version. */
 export function checkProtocol(protocol: Protocol, subject: string, hasCatalog: boolean): void {
   const { minReaderVersion, readerFeatures } = protocol
@@ -35,7 +38,7 @@ export function checkProtocol(protocol: Protocol, subject: string, hasCatalog: b
   }
   const managed = readerFeatures.find((name) => CATALOG_FEATURES.includes(name))
   if (managed && !hasCatalog) {
-    throw new LakescanError(
+    throw new NeedsCatalogError(
       'unsupported',
       `${subject} has the feature ${managed}, so only its catalog knows its newest commits. ` +
         'Open it by name through that catalog.',

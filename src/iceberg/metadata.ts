@@ -1,5 +1,6 @@
 /** The table metadata file, checked and with version 1's older spellings folded in. */
 import { LakescanError } from '../errors.js'
+import type { Io } from '../io/io.js'
 import type { MappedField } from '../plan/task.js'
 import type { Field } from '../schema/types.js'
 import { JsonObject } from './json.js'
@@ -29,7 +30,18 @@ export interface SnapshotEntry {
   readonly isEncrypted: boolean
 }
 
+/** One answer's share of a server's plan. Its tasks refer to its own delete files, by position. */
+export interface ScanTasks {
+  readonly 'file-scan-tasks'?: readonly unknown[]
+  readonly 'delete-files'?: readonly unknown[]
+}
+
+/** Takes a `PlanTableScanRequest`, and gives the whole plan. */
+export type ServerPlanner = (io: Io, request: object) => Promise<readonly ScanTasks[]>
+
 export interface TableMetadata {
+  /** Set if the table's catalog demands to plan its scans. */
+  readonly planner?: ServerPlanner
   /** Names the metadata in errors. */
   readonly source: string
   readonly uuid?: string

@@ -2,20 +2,24 @@ import type { Io } from '../io/io.js'
 import { pathResolver } from '../io/paths.js'
 import type { TimeTravel } from '../plan/snapshot.js'
 import { loadMetadata, rootOf } from './locate.js'
-import { parseMetadata, type TableMetadata } from './metadata.js'
+import { parseMetadata, type ServerPlanner, type TableMetadata } from './metadata.js'
 import { IcebergSnapshot, type TableOrigin } from './snapshot.js'
 
 export interface IcebergOptions {
   readonly mapPaths?: Readonly<Record<string, string>>
 }
 
-/** A table's metadata as a catalog gave it. */
-export interface CatalogMetadata {
-  /** From `parseJson`, which keeps snapshot ids exact. */
-  readonly json: unknown
-  /** Names the metadata in errors. */
-  readonly source: string
-}
+/** A table's metadata as a catalog gave it, or the recorded path of the file that holds it. */
+export type CatalogMetadata =
+  | { readonly file: string }
+  | {
+      /** From `parseJson`, which keeps snapshot ids exact. */
+      readonly json: unknown
+      /** Names the metadata in errors. */
+      readonly source: string
+      /** Set if the catalog demands to plan scans itself. */
+      readonly planner?: ServerPlanner
+    }
 
 /** Opens a table's folder or one of its metadata files. A copied table is read where it lies. */
 export async function openIceberg(
@@ -36,15 +40,20 @@ export async function openIceberg(
 }
 
 /** Opens the table at `location` with no relocation. `reload` asks the catalog again, for a later state. */
-export function openIcebergFromCatalog(
+export async function openIcebergFromCatalog(
+  io: Io,
   loaded: CatalogMetadata,
   location: string,
   travel: TimeTravel,
   { mapPaths, reload }: IcebergOptions & { reload(io: Io): Promise<CatalogMetadata> },
-): IcebergSnapshot {
-  const parse = ({ json, source }: CatalogMetadata): TableMetadata => parseMetadata(json, source)
-  return new IcebergSnapshot(parse(loaded), travel, {
-    load: async (io) => parse(await reload(io)),
-    place: () => ({ location, resolve: pathResolver({ root: location, mapPaths }) }),
+): Promise<IcebergSnapshot> {
+  const resolve = pathResolver({ root: location, mapPaths })
+  async function parse(using: Io, metadata: CatalogMetadata): Promise<TableMetadata> {
+    if ('file' in metadata) return loadMetadata(using, resolve(metadata.file))
+    return { ...parseMetadata(metadata.json, metadata.source), planner: metadata.planner }
+  }
+  return new IcebergSnapshot(await parse(io, loaded), travel, {
+    load: async (using) => parse(using, await reload(using)),
+    place: () => ({ location, resolve }),
   })
 }

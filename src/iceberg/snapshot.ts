@@ -1,7 +1,9 @@
+import { LakescanError } from '../errors.js'
 import type { Predicate } from '../expr/predicate.js'
 import type { Io } from '../io/io.js'
 import type { Commit, CommitChanges, Snapshot, TaskStream, TimeTravel } from '../plan/snapshot.js'
 import type { ReadSchema } from '../plan/task.js'
+import { LAST_UPDATED } from '../schema/metadata-columns.js'
 import { type Field, pathTo } from '../schema/types.js'
 import { changesSince } from './changes.js'
 import type { SnapshotEntry, SpecField, TableMetadata } from './metadata.js'
@@ -40,11 +42,21 @@ export class IcebergSnapshot implements Snapshot {
     this.version = snapshot?.id
     this.columns = columns
     this.partitionColumns = sourceColumns(metadata.specs.get(metadata.defaultSpecId) ?? [], columns)
-    this.readSchema = this.view.readSchema
+    const { readSchema } = this.view
+    // A server's plan has no sequence numbers.
+    this.readSchema = metadata.planner
+      ? { ...readSchema, fields: readSchema.fields.filter((field) => field !== LAST_UPDATED) }
+      : readSchema
   }
 
   async *tasks(io: Io, conjuncts: readonly Predicate[]): TaskStream {
-    if (this.entry) yield* new Planner(io, this.view, conjuncts).tasks(this.entry)
+    const { view, columns, entry: snapshot } = this
+    const { planner } = view.metadata
+    if (!snapshot) return
+    if (!planner) return yield* new Planner(io, view, conjuncts).tasks(snapshot)
+    const { serverTasks } = await import('./server-plan.js')
+    const tasks = await serverTasks(io, planner, { view, columns, snapshot }, conjuncts)
+    if (tasks.length > 0) yield tasks
   }
 
   /** Every snapshot that has not expired, on whichever branch. */
@@ -61,6 +73,13 @@ export class IcebergSnapshot implements Snapshot {
   }
 
   changes(io: Io, from: bigint, conjuncts: readonly Predicate[]): AsyncIterable<CommitChanges> {
+    const { planner, source } = this.view.metadata
+    if (planner) {
+      throw new LakescanError(
+        'unsupported',
+        `The catalog plans every scan of ${source}, and its plans do not tell what was deleted. Compare two snapshots.`,
+      )
+    }
     return changesSince(new Planner(io, this.view, conjuncts), from, this.entry)
   }
 

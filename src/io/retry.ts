@@ -27,7 +27,11 @@ export class ThrottledError extends LakescanError {
 }
 
 /** Repeats `attempt` while it fails as `unavailable`, with exponential backoff and full jitter. */
-export async function retrying<T>(io: Io, policy: RetryPolicy, attempt: () => Promise<T>): Promise<T> {
+export async function retrying<T>(
+  io: Pick<Io, 'signal' | 'metrics'>,
+  policy: RetryPolicy,
+  attempt: () => Promise<T>,
+): Promise<T> {
   let failures = 0
   let corrections = 0
   for (;;) {

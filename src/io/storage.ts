@@ -23,7 +23,13 @@ interface Shared {
   readonly cacheBytes: number
   /** Absent if operations share nothing. */
   readonly cache?: LoadingCache
-  network(): Promise<Network>
+  network(io: Io): Promise<Network>
+}
+
+interface Origin {
+  readonly isFromCatalog?: boolean
+  /** The options that reach remote stores, where a catalog adds to them. Equal objects share their stores. */
+  readonly vended?: (io: Io) => StorageOptions | Promise<StorageOptions>
 }
 
 export class Storage {
@@ -31,17 +37,21 @@ export class Storage {
   /** The same files with no cache in the way, for those who must see what the store holds now. */
   readonly uncached: () => Storage
 
-  constructor(root: string, options: StorageOptions = {}, { isFromCatalog = false } = {}) {
+  constructor(root: string, options: StorageOptions = {}, origin: Origin = {}) {
     const settings = settingsOf(options)
-    const policy = new LocationPolicy(root, options, isFromCatalog)
-    let network: Promise<Network> | undefined
-    this.uncached = () => new Storage(root, { ...options, cache: false }, { isFromCatalog })
+    const policy = new LocationPolicy(root, options, origin.isFromCatalog ?? false)
+    const networks = new WeakMap<StorageOptions, Promise<Network>>()
+    this.uncached = () => new Storage(root, { ...options, cache: false }, origin)
     this.#shared = {
       policy,
       cacheBytes: settings.metadataBytes,
       cache: options.cache === false ? undefined : sharedCache('metadata', settings.metadataBytes),
-      network() {
-        network ??= import('./network.js').then(({ Network }) => new Network(root, options, settings, policy))
+      async network(io) {
+        const remote = origin.vended ? await origin.vended(io) : options
+        const network =
+          networks.get(remote) ??
+          import('./network.js').then(({ Network }) => new Network(root, remote, settings, policy))
+        networks.set(remote, network)
         return network
       },
     }
@@ -112,13 +122,13 @@ class StorageIo implements Io {
   }
 
   async #remoteIdentityOf(file: FileRef): Promise<string> {
-    return (await this.#shared.network()).identityOf(file, this.signal)
+    return (await this.#shared.network(this)).identityOf(file, this.signal)
   }
 
   #readerOf(location: string): Reader | Promise<Reader> {
     this.signal.throwIfAborted()
     if (this.localPath(location) !== undefined) return this.#local
-    this.#remote ??= this.#shared.network().then((network) => network.readerFor(this))
+    this.#remote ??= this.#shared.network(this).then((network) => network.readerFor(this))
     return this.#remote
   }
 }

@@ -1,14 +1,18 @@
+import type { CatalogOptions } from '../../catalog/options.js'
+import type { Io } from '../io/io.js'
 import { toLocation } from '../io/location.js'
 import { Storage, type StorageOptions } from '../io/storage.js'
 import { newMetrics } from '../metrics.js'
 import type { TableFormat, TimeTravel } from '../plan/snapshot.js'
 import { checkOptions, either, invalidArgument, oneOf, type Rules, SIGNAL, TEXT } from './check.js'
 import { findSnapshot } from './find.js'
-import { ENGINE_RULES, type EngineOptions, STORAGE_RULES, VERSION } from './options.js'
+import { CATALOG, ENGINE_RULES, type EngineOptions, STORAGE_RULES, VERSION } from './options.js'
 import { perform } from './session.js'
 import { Table } from './table.js'
 
 export interface OpenOptions extends TimeTravel, StorageOptions, EngineOptions {
+  /** Makes the table a name in this catalog: a URI, the name of a configured catalog, or its options. */
+  readonly catalog?: string | CatalogOptions
   /** Skips the search for the format, and chooses where a folder holds both Delta and Iceberg metadata. */
   readonly format?: TableFormat
   /** The IANA zone of Delta partition timestamps that carry none. UTC by default. */
@@ -18,6 +22,7 @@ export interface OpenOptions extends TimeTravel, StorageOptions, EngineOptions {
 }
 
 const OPEN_RULES: Rules<OpenOptions> = {
+  catalog: CATALOG,
   version: VERSION,
   snapshot: VERSION,
   ref: TEXT,
@@ -32,20 +37,28 @@ const OPEN_RULES: Rules<OpenOptions> = {
   ...STORAGE_RULES,
 }
 
-/** Opens an Iceberg or Delta table's folder, an Iceberg metadata file, a Parquet file or a folder of them. */
+/**
+ * Opens an Iceberg or Delta table's folder, an Iceberg metadata file, a Parquet file or a folder of them.
+ * With `catalog`, it opens a table by its name.
+ */
 export async function openTable(location: string | URL, options: OpenOptions = {}): Promise<Table> {
   const text = location instanceof URL ? location.href : location
-  if (!TEXT.accepts(text)) throw invalidArgument("openTable() needs the table's path or URL.")
+  if (!TEXT.accepts(text)) throw invalidArgument("openTable() needs the table's path, URL or name.")
   checkOptions('openTable()', options, OPEN_RULES)
   const travel = travelOf(options)
-  const { decoder, threads, signal } = options
-  const target = toLocation(text)
-  const storage = new Storage(target, options)
+  const { decoder, threads, signal, catalog } = options
+  const { storage, open } =
+    catalog === undefined
+      ? findLocated(toLocation(text), travel, options)
+      : await (await import('./named.js')).findNamed(text, catalog, travel, options)
+  const name = catalog === undefined ? undefined : text
   const opening = newMetrics()
-  const snapshot = await perform({ storage, metrics: opening, signal }, (io) =>
-    findSnapshot(io, target, travel, options),
-  )
-  return new Table({ storage, engine: { decoder, threads }, opening, writing: options }, snapshot, travel)
+  const snapshot = await perform({ storage, metrics: opening, signal }, open)
+  return new Table({ storage, name, engine: { decoder, threads }, opening, writing: options }, snapshot, travel)
+}
+
+function findLocated(target: string, travel: TimeTravel, options: OpenOptions) {
+  return { storage: new Storage(target, options), open: (io: Io) => findSnapshot(io, target, travel, options) }
 }
 
 function travelOf({ version, snapshot, ref, asOf }: TimeTravel): TimeTravel {

@@ -61,6 +61,11 @@ export const VERSION: Rule = {
     typeof value === 'bigint' || Number.isSafeInteger(value) || (typeof value === 'string' && /^-?\d+$/.test(value)),
 }
 
+export const CATALOG: Rule = {
+  expected: 'a URI, the name of a configured catalog, or an object of options',
+  accepts: (value) => (typeof value === 'string' ? value.trim() !== '' : isObject(value) && !(value instanceof URL)),
+}
+
 export const SHARD_COUNT = wholeNumber(1, 1_000_000)
 
 export const STORAGE_RULES: Rules<StorageOptions> = {

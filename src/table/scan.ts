@@ -104,7 +104,8 @@ export class Scan implements AsyncIterable<RecordBatch> {
     checkOptions('plan()', options, { shards: SHARD_COUNT, keepOrder: FLAG })
     return perform(this.#startRun(), async (io) => {
       const { tasks, ...query } = await this.#bound(io)
-      return toPlan(withoutSignature({ ...query, tasks: (await collect(tasks(io))).flat() }), options)
+      const table = { ...query.table, name: this.#session.name }
+      return toPlan(withoutSignature({ ...query, table, tasks: (await collect(tasks(io))).flat() }), options)
     })
   }
 

@@ -6,6 +6,8 @@ import type { EngineOptions } from './options.js'
 /** What every operation on one table starts from. */
 export interface Session {
   readonly storage: Storage
+  /** The table's name in its catalog, if it was opened by one. */
+  readonly name?: string
   readonly engine: EngineOptions
   /** What it took to load the table's state. Each scan's metrics start from it. */
   readonly opening: ScanMetrics

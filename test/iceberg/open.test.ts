@@ -120,7 +120,7 @@ describe('paths', () => {
       return load()
     }
     const { io } = await open(table.folder)
-    const snapshot = openIcebergFromCatalog(load(), '/elsewhere', {}, { reload })
+    const snapshot = await openIcebergFromCatalog(io, load(), '/elsewhere', {}, { reload })
     expect((await collect(snapshot.tasks(io, []))).flat()).toMatchObject([{ location: `${table.folder}/f1.parquet` }])
     const next = table.commit({ add: [data('f2')] })
     expect([(await snapshot.travel(io, { snapshot: ids[0] })).version, reloads]).toEqual([ids[0], 0])

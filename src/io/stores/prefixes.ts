@@ -17,10 +17,15 @@ export function settingsAt<Settings extends object>(
   location: string,
 ): Partial<Settings> {
   const prefix = longestPrefix(options, location)
-  const specific = definedEntries(prefix === undefined ? {} : options?.prefixes?.[prefix])
+  return withSettings(options, prefix === undefined ? undefined : options?.prefixes?.[prefix])
+}
+
+/** `overrides` outrank `options`, setting by setting. */
+export function withSettings<Settings extends object>(options?: object, overrides?: object): Settings {
+  const specific = definedEntries(overrides)
   const hasOwnIdentity = specific.some(([name]) => IDENTITY_SETTINGS.includes(name))
   const general = definedEntries(options).filter(([name]) => !(hasOwnIdentity && IDENTITY_SETTINGS.includes(name)))
-  return Object.fromEntries([...general, ...specific]) as Partial<Settings>
+  return Object.fromEntries([...general, ...specific]) as Settings
 }
 
 function definedEntries(settings: object = {}): [string, unknown][] {

@@ -1,4 +1,4 @@
-/** AWS Signature Version 4 for S3 requests that have no body. */
+/** AWS Signature Version 4 for reads from S3, and for catalogs. */
 import { createHash, createHmac } from 'node:crypto'
 import type { S3Credentials } from '../options.js'
 
@@ -11,19 +11,24 @@ export interface Signable {
   /** Percent-encoded and sorted. */
   readonly query: string
   readonly region: string
+  readonly service?: string
+  readonly method?: string
+  readonly body?: string
 }
 
 /** Deriving a key takes four HMACs, and one serves a whole day in a region. */
 const signingKeys = new WeakMap<S3Credentials, { scope: string; key: Buffer | string }>()
 
-/** The headers that sign a GET. */
+/** The headers that sign a request: by default, a GET from S3. */
 export function signatureHeaders(request: Signable, credentials: S3Credentials): Record<string, string> {
+  const { service = 's3', method = 'GET', body } = request
+  const bodySha256 = body === undefined ? EMPTY_BODY_SHA256 : createHash('sha256').update(body).digest('hex')
   const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '')
-  const scope = `${time.slice(0, 8)}/${request.region}/s3/aws4_request`
+  const scope = `${time.slice(0, 8)}/${request.region}/${service}/aws4_request`
   // In alphabetical order, as the canonical request wants them.
   const headers: Record<string, string> = {
     host: request.host,
-    'x-amz-content-sha256': EMPTY_BODY_SHA256,
+    'x-amz-content-sha256': bodySha256,
     'x-amz-date': time,
   }
   if (credentials.sessionToken) headers['x-amz-security-token'] = credentials.sessionToken
@@ -31,7 +36,7 @@ export function signatureHeaders(request: Signable, credentials: S3Credentials):
   const names = Object.keys(headers)
   const signedNames = names.join(';')
   const lines = names.map((name) => `${name}:${headers[name]}\n`).join('')
-  const canonical = ['GET', request.path, request.query, lines, signedNames, EMPTY_BODY_SHA256].join('\n')
+  const canonical = [method, request.path, request.query, lines, signedNames, bodySha256].join('\n')
   const toSign = ['AWS4-HMAC-SHA256', time, scope, createHash('sha256').update(canonical).digest('hex')].join('\n')
   const signature = createHmac('sha256', signingKey(credentials, scope)).update(toSign).digest('hex')
   headers.authorization =

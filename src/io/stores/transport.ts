@@ -107,11 +107,15 @@ export async function get(request: HttpRequest): Promise<HttpResponse> {
   }
 }
 
+export function isPassingFailure(cause: unknown): boolean {
+  return PASSING_CODES.test((cause as NodeJS.ErrnoException).code ?? '')
+}
+
 /** The cause is left out, since a parser's error carries raw traffic. */
 function connectionError({ location, server }: HttpRequest, cause: unknown): LakescanError {
   const { code = '' } = cause as NodeJS.ErrnoException
   const message = `${redact(location)}: the request to ${server.origin} failed (${messageOf(cause) || code}).`
-  if (PASSING_CODES.test(code)) return new LakescanError('unavailable', message)
+  if (isPassingFailure(cause)) return new LakescanError('unavailable', message)
   return new LakescanError('io', `${message} Check the location and the endpoint.`)
 }
 

@@ -13,6 +13,21 @@ const PROGRAMS = {
   minio: { from: condaForge, packages: ['minio-server=2025.01.20.14.49.07'] },
   temporal: { from: condaForge, packages: ['temporalio-cli=1.7.0'] },
   azurite: { from: npm, packages: ['azurite@3.35.0', '@azure/storage-blob@12.27.0'] },
+  'iceberg-rest': {
+    from: maven,
+    packages: [
+      'org.apache.iceberg:iceberg-open-api:1.11.0:test-fixtures',
+      'org.apache.iceberg:iceberg-core:1.11.0',
+      'org.apache.iceberg:iceberg-core:1.11.0:tests',
+      'org.apache.iceberg:iceberg-aws:1.11.0',
+      'org.apache.iceberg:iceberg-aws-bundle:1.11.0',
+      'org.apache.hadoop:hadoop-client-runtime:3.4.3',
+      'org.eclipse.jetty.ee10:jetty-ee10-servlet:12.1.12',
+      'org.eclipse.jetty.compression:jetty-compression-server:12.1.12',
+      'org.eclipse.jetty.compression:jetty-compression-gzip:12.1.12',
+      'org.xerial:sqlite-jdbc:3.50.3.0',
+    ],
+  },
 }
 
 /** It needs `micromamba` on the path. */
@@ -22,6 +37,23 @@ function condaForge(folder, packages) {
 
 function npm(folder, packages) {
   execFileSync('npm', ['install', '--prefix', folder, '--ignore-scripts', '--no-audit', '--no-fund', ...packages])
+}
+
+/** Puts each GROUP:ARTIFACT:VERSION[:CLASSIFIER], with what it depends on, in `lib`. It needs `mvn` on the path. */
+function maven(folder, packages) {
+  const coordinates = (text) => {
+    const tags = ['groupId', 'artifactId', 'version', 'classifier']
+    return text
+      .split(':')
+      .map((part, i) => `<${tags[i]}>${part}</${tags[i]}>`)
+      .join('')
+  }
+  const dependencies = packages.map((text) => `<dependency>${coordinates(text)}</dependency>`).join('')
+  const project = `<modelVersion>4.0.0</modelVersion>${coordinates('lakescan:servers:1')}`
+  mkdirSync(folder)
+  writeFileSync(join(folder, 'pom.xml'), `<project>${project}<dependencies>${dependencies}</dependencies></project>`)
+  const goal = ['dependency:copy-dependencies', '-DincludeScope=runtime', '-DoutputDirectory=lib']
+  execFileSync('mvn', ['--batch-mode', '--quiet', ...goal], { cwd: folder, encoding: 'utf8' })
 }
 
 /** Gives the program's folder. */

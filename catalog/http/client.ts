@@ -1,0 +1,102 @@
+/** JSON requests to one catalog: authorised, repeated after a passing failure, and with refusals put into words. */
+import { stringify } from 'lossless-json'
+import { unlessAborted } from '../../src/io/abort.js'
+import { encodeComponent } from '../../src/io/location.js'
+import { type RetryPolicy, retrying } from '../../src/io/retry.js'
+import { newMetrics } from '../../src/metrics.js'
+import type { Shape } from '../../src/plan/shape.js'
+import { below, type Properties } from '../properties.js'
+import { detailOf, readAnswer, refusalError } from './answers.js'
+import type { Authorizer } from './auth.js'
+import type { Headers, Request, Response, Transport } from './transport.js'
+
+export interface ClientParts {
+  /** With no slash at its end. */
+  readonly uri: string
+  readonly headers: Headers
+  readonly transport: Transport
+  readonly authorizer: Authorizer
+  readonly retry: RetryPolicy
+}
+
+export interface Call {
+  readonly method?: Request['method']
+  readonly url: string
+  readonly query?: Readonly<Record<string, string | undefined>>
+  readonly headers?: Headers
+  /** Sent as JSON, with each bigint as bare digits. */
+  readonly body?: object
+  /** What is asked for, for messages. */
+  readonly subject: string
+  readonly signal?: AbortSignal
+}
+
+export class Client {
+  readonly uri: string
+  /** Names the catalog at the start of a sentence. */
+  readonly label: string
+  readonly #parts: ClientParts
+  /** A catalog's requests are no part of a scan's metrics. */
+  readonly #metrics = newMetrics()
+
+  constructor(parts: ClientParts) {
+    this.uri = parts.uri
+    this.label = `The catalog at ${parts.uri}`
+    this.#parts = parts
+  }
+
+  with(change: (parts: ClientParts) => Partial<ClientParts>): Client {
+    return new Client({ ...this.#parts, ...change(this.#parts) })
+  }
+
+  async json<T>(call: Call, shape: Shape<T>): Promise<T> {
+    return readAnswer(this.label, await this.send(call), shape)
+  }
+
+  send(call: Call): Promise<Response> {
+    const { signal = new AbortController().signal } = call
+    return retrying({ signal, metrics: this.#metrics }, this.#parts.retry, () => this.#attempt(call, signal))
+  }
+
+  async #attempt(call: Call, signal: AbortSignal): Promise<Response> {
+    const { transport, authorizer } = this.#parts
+    const request = this.#requestOf(call)
+    const { headers, refused } = await unlessAborted(authorizer.authorize(request), signal)
+    const authorized = { ...request, headers: { ...request.headers, ...headers } }
+    const response = await transport(authorized, signal)
+    if (response.status < 300) return response
+    const failure = refusalError({
+      catalog: this.label,
+      subject: call.subject,
+      status: response.status,
+      detail: detailOf(response, authorized.headers),
+      credentialsAdvice: authorizer.advice,
+      retryAfter: response.headers['retry-after'],
+    })
+    throw refused?.(failure) ?? failure
+  }
+
+  #requestOf({ method, url, query = {}, headers, body }: Call): Request {
+    // Sorted and strictly encoded, as a signature wants it.
+    const pairs = Object.keys(query)
+      .sort()
+      .flatMap((name) => (query[name] === undefined ? [] : [`${name}=${encodeComponent(query[name])}`]))
+    return {
+      method: method ?? (body ? 'POST' : 'GET'),
+      url: new URL(pairs.length > 0 ? `${url}?${pairs.join('&')}` : url),
+      headers: {
+        accept: 'application/json',
+        'user-agent': 'lakescan',
+        ...(body && { 'content-type': 'application/json' }),
+        ...this.#parts.headers,
+        ...headers,
+      },
+      body: body && stringify(body),
+    }
+  }
+}
+
+export function headersOf(properties: Properties): Headers {
+  const entries = Object.entries(below(properties, 'header.'))
+  return Object.fromEntries(entries.map(([name, value]) => [name.toLowerCase(), value]))
+}

@@ -1,0 +1,47 @@
+/** OAuth 2's client credentials grant. */
+import { LakescanError } from '../../src/errors.js'
+import { redact } from '../../src/io/location.js'
+import type { AccessToken } from '../../src/io/options.js'
+import { optional, text } from '../../src/plan/shape.js'
+import { looseJson, members, readAnswer } from './answers.js'
+import type { Response, Transport } from './transport.js'
+
+export interface OAuthClient {
+  readonly url: string
+  readonly id?: string
+  readonly secret: string
+  /** Whether the id and the secret go in a header rather than in the form. */
+  readonly usesHeader?: boolean
+  readonly parameters: Readonly<Record<string, string | undefined>>
+}
+
+const TOKEN = members({ access_token: text, expires_in: optional(Number) })
+
+export async function requestToken(client: OAuthClient, transport: Transport): Promise<AccessToken> {
+  const { url, id, secret, usesHeader, parameters } = client
+  const identity = usesHeader ? {} : { client_id: id, client_secret: secret }
+  const fields = Object.entries({ grant_type: 'client_credentials', ...identity, ...parameters })
+  const form = new URLSearchParams(fields.flatMap(([name, value]) => (value ? [[name, value]] : [])))
+  const headers = {
+    accept: 'application/json',
+    'content-type': 'application/x-www-form-urlencoded',
+    ...(usesHeader && { authorization: `Basic ${Buffer.from(`${id}:${secret}`).toString('base64')}` }),
+  }
+  const askedAtMillis = Date.now()
+  const response = await transport({ method: 'POST', url: new URL(url), headers, body: form.toString() })
+  const server = `The token server at ${redact(url)}`
+  if (response.status >= 300) throw refusal(server, response)
+  const { access_token: token, expires_in: seconds } = readAnswer(server, response, TOKEN)
+  return { token, expiration: seconds ? new Date(askedAtMillis + 1000 * seconds) : undefined }
+}
+
+/** Of the server's words it shows only the code, since a description may repeat the secret. */
+function refusal(server: string, { status, body }: Response): LakescanError {
+  const code = /^[a-z]+(_[a-z]+)+$/.exec(String(looseJson(body)?.error))?.[0]
+  const answer = code ? `${status} ${code}` : status
+  if (status === 429 || status >= 500) return new LakescanError('unavailable', `${server} is failing (${answer}).`)
+  return new LakescanError(
+    'unauthenticated',
+    `${server} gives no token (${answer}). Check the catalog's "credential", "scope" and "oauth2-server-uri".`,
+  )
+}

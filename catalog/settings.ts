@@ -1,0 +1,68 @@
+/** Makes settings of what a caller gave as `catalog`: a URI, the name of a configured catalog, or options. */
+import { LakescanError } from '../src/errors.js'
+import { nearestName } from '../src/schema/nearest.js'
+import { decodePercents } from '../src/util/percent.js'
+import { configuredCatalog } from './config.js'
+import type { CatalogOptions } from './options.js'
+import type { CatalogSettings, Properties } from './properties.js'
+
+const AWS_IDENTITY = ['region', 'profile-name', 'access-key-id', 'secret-access-key', 'session-token']
+
+const KNOWN_OPTIONS = [
+  ...['type', 'uri', 'warehouse', 'prefix', 'vended-credentials', 'scan-planning-mode'],
+  ...['token', 'credential', 'oauth2-server-uri', 'scope', 'audience', 'resource'],
+  ...['rest.sigv4-enabled', 'rest.signing-name', 'rest.signing-region'],
+  ...['ssl.cabundle', 'ssl.client.cert', 'ssl.client.key'],
+  ...['glue', 'client', 's3'].flatMap((group) => AWS_IDENTITY.map((name) => `${group}.${name}`)),
+  ...['glue.id', 'glue.endpoint', 's3.endpoint', 's3.path-style-access', 's3.force-virtual-addressing', 's3.anonymous'],
+  ...['adls.account-name', 'adls.account-key', 'adls.sas-token', 'adls.token', 'adls.connection-string'],
+  ...['gcs.oauth2.token', 'gcs.service.host'],
+]
+
+export async function settingsFor(catalog: string | CatalogOptions): Promise<CatalogSettings> {
+  if (typeof catalog !== 'string') return fromOptions(catalog)
+  const text = catalog.trim()
+  return text.includes(':') ? fromOptions(optionsOfUri(text)) : configuredCatalog(text)
+}
+
+function optionsOfUri(text: string): CatalogOptions {
+  const glue = /^glue:(?:\/\/)?([a-z\d-]*)(?:\/(.*?))?\/*$/i.exec(text)
+  if (glue) return { type: 'glue', 'glue.region': glue[1] || undefined, 'glue.id': glue[2] || undefined }
+  const [, unity, uri, warehouse] = /^(unity\+)?(https?:\/\/[^?#]+)(?:\?warehouse=([^&]+))?$/i.exec(text) ?? []
+  if (uri) return { type: unity ? 'unity' : 'rest', uri, warehouse: warehouse && decodePercents(warehouse) }
+  throw new LakescanError(
+    'invalid-argument',
+    "The catalog's URI must be https://HOST[/PATH][?warehouse=NAME] for Iceberg REST, unity+https://HOST, or " +
+      'glue:[REGION[/CATALOG_ID]]. Other settings go in a configured catalog.',
+  )
+}
+
+function fromOptions(options: CatalogOptions): CatalogSettings {
+  const getToken = typeof options.token === 'function' ? options.token : undefined
+  const given = Object.entries(getToken ? { ...options, token: undefined } : options)
+  const properties = Object.fromEntries(
+    given.flatMap(([name, value]) => (value === undefined ? [] : [[name, checkedOption(name, value)]])),
+  )
+  const hasIdentity = Boolean(getToken || properties.token || properties.credential || options['rest.sigv4-enabled'])
+  const tokenSource = hasIdentity ? 'the option "token"' : 'LAKESCAN_CATALOG_TOKEN'
+  return {
+    properties: hasIdentity ? properties : { ...identityFromEnvironment(), ...properties },
+    getToken,
+    tokenSource,
+  }
+}
+
+/** Only for a catalog whose address the caller gave: a file in the working folder could name any host. */
+function identityFromEnvironment(): Properties {
+  return { token: process.env.LAKESCAN_CATALOG_TOKEN, credential: process.env.LAKESCAN_CATALOG_CREDENTIAL }
+}
+
+function checkedOption(name: string, value: unknown): string {
+  if (!KNOWN_OPTIONS.includes(name) && !name.startsWith('header.')) {
+    const nearest = nearestName(name, KNOWN_OPTIONS)
+    const advice = nearest ? `Did you mean "${nearest}"?` : `It takes ${KNOWN_OPTIONS.join(', ')} and header.NAME.`
+    throw new LakescanError('invalid-argument', `A catalog has no option "${name}". ${advice}`)
+  }
+  if (typeof value === 'string' || typeof value === 'boolean') return String(value)
+  throw new LakescanError('invalid-argument', `The catalog's option "${name}" must be a string or a boolean.`)
+}

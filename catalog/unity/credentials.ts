@@ -1,0 +1,32 @@
+import { optional, text } from '../../src/plan/shape.js'
+import { members } from '../http/answers.js'
+import type { Client } from '../http/client.js'
+import type { Grant } from '../storage.js'
+
+const TEMPORARY_CREDENTIALS = members({
+  aws_temp_credentials: optional(
+    members({ access_key_id: text, secret_access_key: text, session_token: optional(text) }),
+  ),
+  azure_user_delegation_sas: optional(members({ sas_token: text })),
+  gcp_oauth_token: optional(members({ oauth_token: text })),
+  expiration_time: optional(String),
+})
+
+/** Temporary credentials to read a table, under Iceberg's names. A local table gets none. */
+export async function fetchGrant(client: Client, tableId: string, name: string, signal?: AbortSignal): Promise<Grant> {
+  const url = `${client.uri}/temporary-table-credentials`
+  const call = { url, body: { table_id: tableId, operation: 'READ' }, subject: `credentials for ${name}`, signal }
+  const answer = await client.json(call, TEMPORARY_CREDENTIALS)
+  const { aws_temp_credentials: aws, expiration_time: expiry } = answer
+  const general = {
+    's3.access-key-id': aws?.access_key_id,
+    's3.secret-access-key': aws?.secret_access_key,
+    's3.session-token': aws?.session_token,
+    's3.session-token-expires-at-ms': expiry,
+    'adls.sas-token': answer.azure_user_delegation_sas?.sas_token,
+    'adls.sas-token-expires-at-ms': expiry,
+    'gcs.oauth2.token': answer.gcp_oauth_token?.oauth_token,
+    'gcs.oauth2.token-expires-at': expiry,
+  }
+  return { general, byPrefix: new Map() }
+}

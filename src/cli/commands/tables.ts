@@ -1,0 +1,34 @@
+import { Command } from 'commander'
+import { STRING } from '../../schema/types.js'
+import { listNamespaces, listTables } from '../../table/listings.js'
+import { examples } from '../flags.js'
+import { CATALOG_FLAG, CATALOG_HELP } from '../open.js'
+import { resultOf } from '../output/describe.js'
+import { addOutputFlags, type OutputFlags, printResult } from '../output/print.js'
+import type { Shell } from '../shell.js'
+
+interface TablesFlags extends OutputFlags {
+  readonly catalog: string
+  readonly namespaces?: boolean
+}
+
+export function tablesCommand(shell: Shell): Command {
+  const command = new Command('tables')
+    .description("list a catalog's tables or namespaces")
+    .argument('[namespace]', 'list only what lies in this namespace')
+    .option(CATALOG_FLAG, CATALOG_HELP, 'default')
+    .option('--namespaces', 'list namespaces in place of tables')
+  return addOutputFlags(command)
+    .addHelpText(
+      'after',
+      examples('tables --catalog https://example.com/catalog', 'tables sales --catalog glue:eu-west-1'),
+    )
+    .action(async (namespace: string | undefined, flags: TablesFlags) => {
+      const options = { namespace, signal: shell.signal }
+      const columns = { name: STRING, namespace: STRING, format: STRING }
+      const result = flags.namespaces
+        ? resultOf({ namespace: STRING }, listNamespaces(flags.catalog, options), (name) => [name])
+        : resultOf(columns, listTables(flags.catalog, options), (table) => [table.name, table.namespace, table.format])
+      await printResult(shell, flags, result)
+    })
+}

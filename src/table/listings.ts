@@ -1,0 +1,53 @@
+/** What a catalog holds. Each name is spelled so that `openTable` and these functions take it back. */
+import type { CatalogOptions } from '../../catalog/options.js'
+import type { RetryOptions } from '../io/options.js'
+import type { TableFormat } from '../plan/snapshot.js'
+import { checkOptions, invalidArgument, OBJECT, SIGNAL, TEXT } from './check.js'
+import { CATALOG } from './options.js'
+
+export interface ListOptions {
+  /** Lists only what lies in this namespace, at any depth. */
+  readonly namespace?: string
+  readonly retry?: RetryOptions
+  readonly signal?: AbortSignal
+}
+
+export interface TableEntry {
+  /** With its namespace. */
+  readonly name: string
+  readonly namespace: string
+  /** Absent for a view, and for any other table that cannot be opened by name. */
+  readonly format?: TableFormat
+}
+
+/** The namespaces of a catalog at every depth, outer ones first. */
+export async function* listNamespaces(
+  catalog: string | CatalogOptions,
+  options: ListOptions = {},
+): AsyncGenerator<string> {
+  const { browse, names, connected, top } = await start('listNamespaces()', catalog, options)
+  for await (const levels of browse.namespacesBelow(connected, top, options.signal)) yield names.spellNamespace(levels)
+}
+
+/** The tables of a catalog, namespace by namespace. */
+export async function* listTables(
+  catalog: string | CatalogOptions,
+  options: ListOptions = {},
+): AsyncGenerator<TableEntry> {
+  const { browse, names, connected, top } = await start('listTables()', catalog, options)
+  for await (const table of browse.tablesBelow(connected, top, options.signal)) {
+    yield { name: names.spellTableName(table), namespace: names.spellNamespace(table.namespace), format: table.format }
+  }
+}
+
+async function start(caller: string, catalog: string | CatalogOptions, options: ListOptions) {
+  if (!CATALOG.accepts(catalog)) throw invalidArgument(`${caller} needs a catalog: ${CATALOG.expected}.`)
+  checkOptions(caller, options, { namespace: TEXT, retry: OBJECT, signal: SIGNAL })
+  const [browse, names, { connect }] = await Promise.all([
+    import('../../catalog/browse.js'),
+    import('../../catalog/names.js'),
+    import('../../catalog/connect.js'),
+  ])
+  const top = options.namespace === undefined ? [] : names.parseNamespace(options.namespace)
+  return { browse, names, top, connected: await connect(catalog, options) }
+}
