@@ -1,0 +1,22 @@
+// An app that uses the installed package: node app.mjs TABLE [DESTINATION]. It has no top-level await, for CommonJS.
+import { openTable } from 'lakescan'
+
+let workers = 0
+process.on('worker', () => workers++)
+
+async function main(location, destination) {
+  const scan = (await openTable(location)).scan({ threads: 2 })
+  let sum = 0n
+  for await (const batch of scan) for (const id of batch.getChild('id').toArray()) sum += id
+  const scanWorkers = workers
+  if (!destination) return { sum: String(sum), scanWorkers }
+
+  await scan.export(destination, { threads: 2 })
+  const exportWorkers = workers - scanWorkers
+  const reread = (await openTable(destination)).scan({ decoder: 'parquet-wasm', where: 'id > 0' })
+  return { sum: String(sum), scanWorkers, exportWorkers, exported: await reread.count() }
+}
+
+main(...process.argv.slice(2))
+  .catch(({ code, message }) => ({ code, message }))
+  .then((result) => console.log(JSON.stringify(result)))
