@@ -42,11 +42,14 @@ export function noteSlowColumn(metrics: ScanMetrics, column: string, reason: str
   if (!known) metrics.slowColumns.push({ column, reason })
 }
 
+type CounterGroup = Exclude<keyof ScanMetrics, 'slowColumns'>
+
 export function addMetrics(total: ScanMetrics, part: ScanMetrics): void {
-  const { slowColumns, ...groups } = part
-  for (const [group, counters] of Object.entries(groups)) {
-    const sums: Record<string, number> = total[group as keyof typeof groups]
-    for (const [name, count] of Object.entries(counters)) sums[name] += count
+  for (const group in part) {
+    if (group === 'slowColumns') continue
+    const sums: Record<string, number> = total[group as CounterGroup]
+    const counts: Record<string, number> = part[group as CounterGroup]
+    for (const name in counts) if (counts[name] !== 0) sums[name] += counts[name]
   }
-  for (const { column, reason } of slowColumns) noteSlowColumn(total, column, reason)
+  for (const { column, reason } of part.slowColumns) noteSlowColumn(total, column, reason)
 }

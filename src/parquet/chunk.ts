@@ -22,7 +22,7 @@ const SHORT_SIZE_WRITER = /^parquet-mr(?: version 1\.[0-2]\.|$| \(build)/
 const DICTIONARY_HEADER_BYTES = 100
 
 export function chunkOf(location: string, footer: Footer, group: RowGroup, leaf: Leaf): Chunk {
-  const { meta, crypto, filePath } = group.columns[leaf.index]
+  const { meta, crypto, filePath } = group.column(leaf.index)
   if (crypto) throw encrypted(location)
   try {
     if (filePath) throw new LakescanError('unsupported', `its pages lie in "${filePath}". Read that file instead.`)

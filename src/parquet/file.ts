@@ -68,7 +68,7 @@ export class ParquetFile {
   }
 
   async pageLocations(group: RowGroup, leafIndex: number, chunk: Chunk): Promise<PageLocation[] | undefined> {
-    const { offsetIndexOffset, offsetIndexLength } = group.columns[leafIndex]
+    const { offsetIndexOffset, offsetIndexLength } = group.column(leafIndex)
     const { pages = [] } = (await this.#index(OFFSET_INDEX, offsetIndexOffset, offsetIndexLength)) ?? {}
     const isSound = pages.every(({ offset, size, firstRow }, i) => {
       const isInside = offset >= chunk.start && size > 0 && offset + size <= (pages[i + 1]?.offset ?? chunk.end)

@@ -2,12 +2,19 @@ import { dataViewOf } from '../columns/buffers.js'
 import { LakescanError } from '../errors.js'
 import type { FileRef, Io } from '../io/io.js'
 import { checkLimit } from '../limits.js'
-import { decodeUtf8 } from '../schema/scalar.js'
+import { compareBytes, decodeUtf8 } from '../schema/scalar.js'
 import { type Calendars, calendarsOf } from './calendar.js'
 import { damaged, inFile } from './damage.js'
-import { type ColumnChunk, FILE_META_DATA, type FileMetaData } from './format.js'
+import {
+  COLUMN_CHUNK,
+  COLUMN_ORDER,
+  type ColumnChunk,
+  type ColumnOrder,
+  FILE_META_DATA,
+  SCHEMA_ELEMENT,
+} from './format.js'
 import { type FileField, parseSchema } from './schema.js'
-import { ThriftReader } from './thrift.js'
+import { type Shape, ThriftReader } from './thrift.js'
 
 /** A local read costs by the byte and a remote one by the request, so their guesses differ. */
 const LOCAL_TAIL_BYTES = 8 * 1024
@@ -16,13 +23,14 @@ const SMALL_REMOTE_FILE_BYTES = 1024 * 1024
 /** The footer's length and the magic. */
 const TRAILER_BYTES = 8
 /** Parsed metadata takes about this many times the room of its bytes. */
-const PARSED_GROWTH = 12
+const PARSED_GROWTH = 2
 
 export interface RowGroup {
   /** The position of its first row in the file. */
   readonly firstRow: number
   readonly rowCount: number
-  readonly columns: readonly ColumnChunk[]
+  /** Parsed when it is asked for, since a scan seldom wants every column. */
+  column(leafIndex: number): ColumnChunk
 }
 
 export interface Footer {
@@ -35,7 +43,7 @@ export interface Footer {
   /** Where the footer starts. */
   readonly start: number
   readonly createdBy: string
-  readonly columnOrders: FileMetaData['columnOrders']
+  columnOrder(leafIndex: number): ColumnOrder | undefined
   readonly calendars: Calendars
 }
 
@@ -86,28 +94,64 @@ export function encrypted(location: string): LakescanError {
 export function parseFooter(location: string, tail: Segment): Footer {
   const size = tail.start + tail.bytes.length
   const length = footerLength(location, tail.bytes, size)
+  // A copy, so that a cached footer does not keep the whole tail alive.
+  const bytes = new Uint8Array(tail.bytes.subarray(-length - TRAILER_BYTES, -TRAILER_BYTES))
   try {
-    // Statistics are views, and must not keep the whole tail alive.
-    const bytes = new Uint8Array(tail.bytes.subarray(-length - TRAILER_BYTES, -TRAILER_BYTES))
-    const meta = new ThriftReader(bytes).read(FILE_META_DATA)
-    const { fields, leafCount } = parseSchema(meta.schema)
-    let rowCount = 0
-    const rowGroups = meta.rowGroups.map((group): RowGroup => {
-      const firstRow = rowCount
-      rowCount += group.rowCount
-      if (group.rowCount < 0 || !Number.isSafeInteger(rowCount)) throw damaged(`a row group has ${group.rowCount} rows`)
-      if (group.rowCount > 0 && group.columns.length !== leafCount) {
-        throw damaged(`a row group has ${group.columns.length} columns where the schema has ${leafCount}`)
-      }
-      if (group.columns.some(({ meta }) => meta && meta.valueCount < group.rowCount)) {
-        throw damaged('a row group counts more rows than its columns have')
-      }
-      return { firstRow, rowCount: group.rowCount, columns: group.columns }
-    })
-    const { createdBy = '', columnOrders, keyValues = [] } = meta
-    const start = size - length - TRAILER_BYTES
-    return { fields, rowGroups, rowCount, size, start, createdBy, columnOrders, calendars: calendarsOf(keyValues) }
+    return footerOf(location, bytes, size)
   } catch (error) {
     throw inFile(location, error, 'footer')
   }
+}
+
+function footerOf(location: string, bytes: Uint8Array, size: number): Footer {
+  const meta = new ThriftReader(bytes).read(FILE_META_DATA)
+  const { fields, leafCount } = schemaOf(bytes, meta.schema)
+  const readAt = <T>(offset: number, shape: Shape<T>): T => {
+    try {
+      return new ThriftReader(bytes, offset).read(shape)
+    } catch (error) {
+      throw inFile(location, error, 'footer')
+    }
+  }
+
+  let rowCount = 0
+  const rowGroups = meta.rowGroups.map(({ columns, rowCount: rows }): RowGroup => {
+    const group = { firstRow: rowCount, rowCount: rows, column: (leaf: number) => readAt(columns[leaf], COLUMN_CHUNK) }
+    rowCount += rows
+    if (rows < 0 || !Number.isSafeInteger(rowCount)) throw damaged(`a row group has ${rows} rows`)
+    if (rows > 0 && (columns.length !== leafCount || leafCount === 0)) {
+      throw damaged(`a row group has ${columns.length} columns where the schema has ${leafCount}`)
+    }
+    if (rows > 0 && (group.column(0).meta?.valueCount ?? rows) < rows) {
+      throw damaged('a row group counts more rows than its columns have')
+    }
+    return group
+  })
+  const { createdBy = '', columnOrders = [], keyValues = [] } = meta
+  return {
+    fields,
+    rowGroups,
+    rowCount,
+    size,
+    start: size - bytes.length - TRAILER_BYTES,
+    createdBy,
+    columnOrder: (leaf) => (leaf < columnOrders.length ? readAt(columnOrders[leaf], COLUMN_ORDER) : undefined),
+    calendars: calendarsOf(keyValues),
+  }
+}
+
+let lastSchema: { bytes: Uint8Array; count: number; parsed: ReturnType<typeof parseSchema> } | undefined
+
+/** A table's files mostly have one schema, so the last one is kept. */
+function schemaOf(footer: Uint8Array, offsets: readonly number[]): ReturnType<typeof parseSchema> {
+  const [start = 0] = offsets
+  const isSame =
+    lastSchema?.count === offsets.length &&
+    compareBytes(lastSchema.bytes, footer.subarray(start, start + lastSchema.bytes.length)) === 0
+  if (!lastSchema || !isSame) {
+    const reader = new ThriftReader(footer, start)
+    const parsed = parseSchema(offsets.map(() => reader.read(SCHEMA_ELEMENT)))
+    lastSchema = { bytes: footer.slice(start, reader.position), count: offsets.length, parsed }
+  }
+  return lastSchema.parsed
 }

@@ -109,7 +109,7 @@ export interface SchemaElement {
   fieldId?: number
   logical?: LogicalType
 }
-const SCHEMA_ELEMENT = shape<SchemaElement>('a schema element', {
+export const SCHEMA_ELEMENT = shape<SchemaElement>('a schema element', {
   physical: [1, 'int'],
   typeLength: [2, 'int'],
   repetition: [3, 'int'],
@@ -176,7 +176,7 @@ export interface ColumnChunk {
   columnIndexLength?: number
   crypto?: Marker
 }
-const COLUMN_CHUNK = shape<ColumnChunk>('a column chunk', {
+export const COLUMN_CHUNK = shape<ColumnChunk>('a column chunk', {
   filePath: [1, 'string'],
   meta: [3, COLUMN_META_DATA],
   offsetIndexOffset: [4, 'int'],
@@ -186,23 +186,30 @@ const COLUMN_CHUNK = shape<ColumnChunk>('a column chunk', {
   crypto: [8, MARKER],
 })
 
+export interface ColumnOrder {
+  typeDefined?: Marker
+  ieee754?: Marker
+}
+export const COLUMN_ORDER = shape<ColumnOrder>('a column order', { typeDefined: [1, MARKER], ieee754: [2, MARKER] })
+
+/** What there is one of for each column is left as its offset in the footer. */
 export interface FileMetaData {
-  schema: SchemaElement[]
-  rowGroups: { columns: ColumnChunk[]; rowCount: number }[]
+  schema: number[]
+  rowGroups: { columns: number[]; rowCount: number }[]
   keyValues?: { key: string; value?: Uint8Array }[]
   createdBy?: string
-  columnOrders?: { typeDefined?: Marker; ieee754?: Marker }[]
+  columnOrders?: number[]
 }
 export const FILE_META_DATA = shape<FileMetaData>('the footer', {
-  schema: [2, [SCHEMA_ELEMENT], 'required'],
+  schema: [2, ['offset'], 'required'],
   rowGroups: [
     4,
-    [shape('a row group', { columns: [1, [COLUMN_CHUNK], 'required'], rowCount: [3, 'int', 'required'] })],
+    [shape('a row group', { columns: [1, ['offset'], 'required'], rowCount: [3, 'int', 'required'] })],
     'required',
   ],
   keyValues: [5, [shape('a key and value', { key: [1, 'string', 'required'], value: [2, 'bytes'] })]],
   createdBy: [6, 'string'],
-  columnOrders: [7, [shape('a column order', { typeDefined: [1, MARKER], ieee754: [2, MARKER] })]],
+  columnOrders: [7, ['offset']],
 })
 
 export interface PageHeader {

@@ -43,7 +43,7 @@ export class RowGroupPruner {
       return { ...statsOfValue(0n), lower: at(firstRow), upper: at(firstRow + rowCount - 1) }
     }
     const leaf = directLeaf(operand)
-    const meta = leaf && this.#group.columns[leaf.leaf.index].meta
+    const meta = leaf && this.#group.column(leaf.leaf.index).meta
     return meta && chunkStats(this.#file.footer, leaf, meta)
   }
 
@@ -55,7 +55,7 @@ export class RowGroupPruner {
     const values = predicate.op === '=' ? [predicate.value] : predicate.op === 'in' ? predicate.values : undefined
     const plan = directLeaf(this.#operands[predicate.column.id])
     if (!values || !plan || values.length > MOST_BLOOM_KEYS) return true
-    const bitset = await this.#file.bloomFilter(this.#group.columns[plan.leaf.index])
+    const bitset = await this.#file.bloomFilter(this.#group.column(plan.leaf.index))
     if (!bitset) return true
     return values.some((value) => {
       const plain = plainBytes(plan, value)
@@ -77,7 +77,7 @@ export class RowGroupPruner {
     const { index: leafIndex } = plan.leaf
     if (judge(predicate, (column) => this.statsOf(column)) === 'none') return []
     const [index, pages] = await Promise.all([
-      this.#file.columnIndex(group.columns[leafIndex]),
+      this.#file.columnIndex(group.column(leafIndex)),
       this.#file.pageLocations(group, leafIndex, chunks[leafIndex]),
     ])
     if (!index || pages?.length !== index.nullPages.length) return undefined

@@ -57,10 +57,10 @@ function ordersAsSigned({ physical, type }: Leaf): boolean {
   return physical !== Physical.Int96 && physical !== Physical.ByteArray && physical !== Physical.Fixed && isSigned(type)
 }
 
-function hasKnownOrder({ columnOrders, createdBy }: Footer, { index, physical, type }: Leaf): boolean {
+function hasKnownOrder({ columnOrder, createdBy }: Footer, { index, physical, type }: Leaf): boolean {
   if (physical === Physical.Int96 || type.kind === 'geometry' || type.kind === 'geography') return false
   if (type.kind === 'decimal' && BAD_DECIMAL_WRITER.test(createdBy)) return false
-  const order = columnOrders?.[index]
+  const order = columnOrder(index)
   return order?.typeDefined !== undefined || order?.ieee754 !== undefined
 }
 

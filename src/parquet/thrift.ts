@@ -3,7 +3,8 @@ import { checkLimit, LIMITS } from '../limits.js'
 import { decodeUtf8 } from '../schema/scalar.js'
 import { damaged } from './damage.js'
 
-export type Kind = 'int' | 'bool' | 'bytes' | 'string' | Shape<unknown> | readonly [element: Kind]
+/** An `offset` is where a struct starts, which is skipped until someone wants it. */
+export type Kind = 'offset' | 'int' | 'bool' | 'bytes' | 'string' | Shape<unknown> | readonly [element: Kind]
 
 export interface Shape<T> {
   readonly name: string
@@ -74,6 +75,11 @@ export class ThriftReader {
   #value(wire: number, kind: Kind): unknown {
     if (kind === 'int') return wire === Wire.Byte ? (this.#byte() << 24) >> 24 : this.#zigzag()
     if (kind === 'bool') return this.#byte() === Wire.True
+    if (kind === 'offset') {
+      const start = this.position
+      this.#skip(wire, 0)
+      return start
+    }
     if (typeof kind === 'string') {
       const start = this.#advance(this.#varint())
       const bytes = this.#bytes.subarray(start, this.position)
@@ -109,12 +115,22 @@ export class ThriftReader {
       const count = this.#varint()
       const wires = count > 0 ? this.#byte() : 0
       for (let i = 0; i < 2 * count; i++) this.#skip(i % 2 === 0 ? wires >> 4 : wires & 15, depth + 1)
-    } else if (wire === Wire.Struct) {
-      for (let header = this.#byte(); header !== 0; header = this.#byte()) {
-        if (header < 16) this.#varint()
-        if ((header & 15) !== Wire.True && (header & 15) !== Wire.False) this.#skip(header & 15, depth + 1)
-      }
-    } else throw damaged(`Thrift data has the unknown type ${wire}`)
+    } else if (wire === Wire.Struct) this.#skipStruct(depth)
+    else throw damaged(`Thrift data has the unknown type ${wire}`)
+  }
+
+  /** Most of a footer is skipped here, so integers are passed without a call. */
+  #skipStruct(depth: number): void {
+    const bytes = this.#bytes
+    for (let header = this.#byte(); header !== 0; header = this.#byte()) {
+      const wire = header & 15
+      if (header < 16) this.#varint()
+      if (wire > Wire.Byte && wire <= Wire.I64) {
+        let at = this.position
+        while (at < this.#end && bytes[at] >= 128) at++
+        this.position = at + 1
+      } else if (wire !== Wire.True && wire !== Wire.False) this.#skip(wire, depth + 1)
+    }
   }
 
   #listLength(header: number): number {
@@ -154,6 +170,7 @@ export class ThriftReader {
 function fits(wire: number, kind: Kind): boolean {
   if (kind === 'int') return wire >= Wire.Byte && wire <= Wire.I64
   if (kind === 'bool') return wire === Wire.True || wire === Wire.False
+  if (kind === 'offset') return wire === Wire.Struct
   if (typeof kind === 'string') return wire === Wire.Binary
   return 'fields' in kind ? wire === Wire.Struct : wire === Wire.List
 }

@@ -73,10 +73,11 @@ export async function openFile(io: Io, { location, size, etag, format }: DataFil
   return ParquetFile.inMemory(io, file, await avroToParquet(bytes, location))
 }
 
-function isInRange({ byteRange, format }: ScanTask, { columns }: RowGroup): boolean {
-  const meta = format === 'avro' ? undefined : columns[0]?.meta
+function isInRange({ byteRange, format }: ScanTask, group: RowGroup): boolean {
+  if (!byteRange) return true
+  const meta = format === 'avro' ? undefined : group.column(0).meta
   const start = meta ? chunkStart(meta) : 0
-  return !byteRange || (start >= byteRange[0] && start < byteRange[1])
+  return start >= byteRange[0] && start < byteRange[1]
 }
 
 function filterIds({ conjuncts }: Work, indexes: readonly number[]): number[] {
