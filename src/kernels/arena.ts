@@ -40,8 +40,9 @@ export class Arena {
     this.#takeViews()
   }
 
-  /** An arena whose kernel trapped must be dropped instead. */
-  release(): void {
+  /** `failure` is what ended its use, if anything. An arena in which a kernel may have trapped is dropped. */
+  release(failure?: unknown): void {
+    if (failure !== undefined && !isRefusal(failure)) return
     if (this.bytes.length <= MOST_IDLE_BYTES && idle.length < MOST_IDLE_ARENAS) idle.push(this)
   }
 
@@ -100,9 +101,19 @@ export class Arena {
 
 export function withArena<T>(use: (arena: Arena) => T): T {
   const arena = Arena.acquire()
-  const result = use(arena)
-  arena.release()
-  return result
+  try {
+    const result = use(arena)
+    arena.release()
+    return result
+  } catch (error) {
+    arena.release(error)
+    throw error
+  }
+}
+
+/** Whether a check refused the input, with no trap or other accident behind it. */
+function isRefusal(error: unknown): boolean {
+  return error instanceof LakescanError && (error.cause === undefined || isRefusal(error.cause))
 }
 
 export function bitmapBytes(count: number): number {

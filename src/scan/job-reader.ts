@@ -96,8 +96,8 @@ export class JobReader {
     return this.#accumulator?.flush()
   }
 
-  close(): void {
-    this.#arena.release()
+  close(failure?: unknown): void {
+    this.#arena.release(failure)
   }
 
   passesDictionaries(): boolean {

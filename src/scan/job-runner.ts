@@ -53,9 +53,9 @@ export class JobRunner {
     return this.#guarded(() => this.#open(0, newMetrics()).passesDictionaries())
   }
 
-  close(): void {
+  close(failure?: unknown): void {
     this.#reader?.pause()
-    this.#reader?.close()
+    this.#reader?.close(failure)
     this.#reader = undefined
     this.#position = 0
   }
@@ -75,9 +75,7 @@ export class JobRunner {
     try {
       return run()
     } catch (error) {
-      // The arena is not given back, since a kernel may have trapped in it.
-      this.#reader?.pause()
-      this.#reader = undefined
+      this.close(error)
       throw inFile(this.#job.location, error)
     } finally {
       this.#reader?.pause()
