@@ -17,7 +17,7 @@ const MAX_PARTS = 100_000
 export async function readLastCheckpoint(io: Io, folder: string): Promise<LastCheckpoint | undefined> {
   const name = '_last_checkpoint'
   try {
-    const bytes = await io.readFile({ location: joinLocation(folder, name) })
+    const bytes = await io.readFile({ location: joinLocation(folder, name), isMetadata: true })
     const hint = new Members(parseJson(bytes, name), 'the hint', name)
     const version = hint.count('version')
     return { version, names: checkpointNames(hint, `${versionName(version)}.checkpoint`) }

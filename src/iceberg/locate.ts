@@ -101,7 +101,7 @@ async function highestNumbered(io: Io, folder: string): Promise<string> {
 }
 
 async function read(io: Io, location: string): Promise<LoadedFile> {
-  return { location, bytes: await io.readFile({ location }) }
+  return { location, bytes: await io.readFile({ location, isMetadata: true }) }
 }
 
 async function readIfThere(io: Io, location: string): Promise<LoadedFile | undefined> {

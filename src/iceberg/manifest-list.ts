@@ -86,7 +86,8 @@ export function cachedAvro(io: Io, file: FileRef): Promise<AvroFile> {
 
 export async function fetchAvro(io: Io, file: FileRef): Promise<AvroFile> {
   const source = redact(file.location)
-  const bytes = await io.readFile(file)
+  checkLimit('metadataBytes', file.size ?? 0, `${source}: the size of the file`)
+  const bytes = await io.readFile({ ...file, isMetadata: true })
   checkLimit('metadataBytes', bytes.length, `${source}: the size of the file`)
   return new AvroFile(bytes, source)
 }

@@ -36,6 +36,8 @@ export interface FileRef {
   readonly size?: number
   /** Set where the file may be replaced under the same name; it keeps caches fresh. */
   readonly etag?: string
+  /** Makes `readFile` refuse a local file that is past the limit on metadata, without reading it. */
+  readonly isMetadata?: boolean
 }
 
 /**

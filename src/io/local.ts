@@ -1,6 +1,7 @@
 /** Local files. Reads are synchronous: from the page cache that costs less than a trip through the thread pool. */
 import { closeSync, constants, fstatSync, openSync, readdirSync, readSync, type Stats, statSync } from 'node:fs'
 import { LakescanError, messageOf } from '../errors.js'
+import { checkLimit } from '../limits.js'
 import type { ScanMetrics } from '../metrics.js'
 import type { ByteRange, FileRef, ListEntry, ListOptions } from './io.js'
 import { joinLocation } from './location.js'
@@ -56,8 +57,8 @@ export class LocalReader implements Reader {
     this.#counters = metrics.io
   }
 
-  async readFile({ location }: FileRef): Promise<Uint8Array> {
-    return this.#read(location, [undefined]).parts[0]
+  async readFile({ location, isMetadata }: FileRef): Promise<Uint8Array> {
+    return this.#read(location, [undefined], isMetadata).parts[0]
   }
 
   async readTail({ location }: FileRef, length: number): Promise<ReadResult> {
@@ -74,13 +75,18 @@ export class LocalReader implements Reader {
     return [...walk(folder, '', options, [])]
   }
 
-  #read(path: string, ranges: readonly (ReadRange | undefined)[]): { parts: Uint8Array[]; stats: Stats } {
+  #read(
+    path: string,
+    ranges: readonly (ReadRange | undefined)[],
+    isMetadata = false,
+  ): { parts: Uint8Array[]; stats: Stats } {
     let descriptor: number | undefined
     try {
       // Without O_NONBLOCK, opening a named pipe would hang the process.
       descriptor = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK)
       const stats = fstatSync(descriptor)
       if (!stats.isFile()) throw new LakescanError('not-found', `${path} is not a regular file. Check the path.`)
+      if (isMetadata) checkLimit('metadataBytes', stats.size, `${path}: the size of the file`)
       const parts: Uint8Array[] = []
       for (const range of ranges) {
         const { start, end } = partInFile(range, stats.size)

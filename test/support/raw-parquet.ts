@@ -7,6 +7,8 @@ export interface RawPage {
   readonly isDictionary?: boolean
   readonly encoding?: number
   readonly levelEncoding?: number
+  /** Replace fields of the page's header, by Thrift id. */
+  readonly header?: ThriftStruct
 }
 
 export interface RawGroup {
@@ -22,11 +24,11 @@ export function rawParquet(column: ThriftStruct, groups: readonly RawGroup[], fo
   out.bytes(Buffer.from('PAR1'))
   const rowGroups = groups.map(({ rows, pages, meta }) => {
     const start = BigInt(out.length)
-    for (const { body, values, isDictionary, encoding = 0, levelEncoding = 3 } of pages) {
+    for (const { body, values, isDictionary, encoding = 0, levelEncoding = 3, header } of pages) {
       const details = isDictionary
         ? { 7: { 1: values, 2: 0 } }
         : { 5: { 1: values, 2: encoding, 3: levelEncoding, 4: levelEncoding } }
-      writeThrift(out, { 1: isDictionary ? 2 : 0, 2: body.length, 3: body.length, ...details })
+      writeThrift(out, { 1: isDictionary ? 2 : 0, 2: body.length, 3: body.length, ...details, ...header })
       out.bytes(body)
     }
     const size = BigInt(out.length) - start
