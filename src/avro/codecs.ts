@@ -2,16 +2,12 @@
 import { gunzipSync, inflateRawSync } from 'node:zlib'
 import { hasCode, LakescanError, messageOf } from '../errors.js'
 import { checkLimit, LIMITS } from '../limits.js'
+import { inflateSmall } from './small-inflate.js'
 
 /** Damaged input may throw anything, and no error names the file. */
 type Decompress = (block: Uint8Array) => Uint8Array | Promise<Uint8Array>
 
 const SMALL_BLOCK_BYTES = 1024
-/** Fewer than this do not repay loading and compiling a second inflater. */
-const MANY_SMALL_BLOCKS = 2000
-
-let smallBlockCount = 0
-let inflateSmall: typeof import('./small-inflate.js').inflateSmall | undefined
 
 const CODECS = new Map<string, Decompress>([
   ['null', (block) => block],
@@ -46,15 +42,8 @@ function checkInflatedSize(size: number): void {
   checkLimit('metadataBytes', size, 'The size after decompression')
 }
 
-function inflate(block: Uint8Array): Uint8Array | Promise<Uint8Array> {
-  if (block.length > SMALL_BLOCK_BYTES) return withZlib(inflateRawSync, block)
-  if (inflateSmall || ++smallBlockCount < MANY_SMALL_BLOCKS) {
-    return inflateSmall?.(block) ?? withZlib(inflateRawSync, block)
-  }
-  return import('./small-inflate.js').then((module) => {
-    inflateSmall = module.inflateSmall
-    return inflate(block)
-  })
+function inflate(block: Uint8Array): Uint8Array {
+  return (block.length <= SMALL_BLOCK_BYTES && inflateSmall(block)) || withZlib(inflateRawSync, block)
 }
 
 function withZlib(decompress: typeof inflateRawSync, bytes: Uint8Array): Uint8Array {

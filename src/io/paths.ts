@@ -1,6 +1,15 @@
 /** Turns the paths that a table records into the locations that are opened. */
 import { LakescanError } from '../errors.js'
-import { isAbsoluteLocation, joinLocation, parentOf, redact, relativeTo, respell, toLocation } from './location.js'
+import {
+  isAbsoluteLocation,
+  isUrl,
+  joinLocation,
+  parentOf,
+  redact,
+  relativeTo,
+  respell,
+  toLocation,
+} from './location.js'
 
 export interface PathRules {
   /** The folder that the table was opened from. */
@@ -23,7 +32,15 @@ export function pathResolver({ root, recordedRoot, mapPaths = {} }: PathRules): 
     .sort((a, b) => b.from.length - a.from.length)
   if (recordedRoot) moves.push({ from: comparable(recordedRoot), to: root })
 
+  // Nearly every path is plainly below the recorded root, and a large table has millions.
+  const isPlain =
+    moves.length === 1 && recordedRoot && !isUrl(root) && !isUrl(recordedRoot) && !/[\\/]$/.test(recordedRoot)
+  const plainPrefix = isPlain ? `${recordedRoot}/` : undefined
+
   return (recordedPath) => {
+    if (plainPrefix && recordedPath.startsWith(plainPrefix) && !recordedPath.includes('\\')) {
+      return root === recordedRoot ? recordedPath : joinLocation(root, recordedPath.slice(plainPrefix.length))
+    }
     const path = comparable(recordedPath)
     for (const { from, to } of moves) {
       const rest = relativeTo(from, path)
