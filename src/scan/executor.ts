@@ -1,6 +1,8 @@
 /** Cuts one scan's jobs into pieces, and runs each on the calling thread or on a worker. */
 import { setImmediate as nextTurn } from 'node:timers/promises'
+import type { Chunk } from '../parquet/chunk.js'
 import { intersect, rowsIn } from '../parquet/prune.js'
+import { withBytesFor } from './fetch.js'
 import { sizeOf } from './gather.js'
 import type { Job, Piece, StepResult, Work } from './job.js'
 import type { OtherDecoder } from './job-reader.js'
@@ -27,6 +29,14 @@ export interface Run {
   step(from: number): Promise<StepResult>
 }
 
+/** A job as the workers know it, with the rows of its pieces. */
+interface SentJob {
+  readonly job: Job
+  readonly id: number
+  readonly rows: number
+  rowsLeft: number
+}
+
 let lastId = 0
 let lastTurn = 0
 
@@ -38,7 +48,9 @@ export class Executor {
   readonly #sentJobs = new Set<number>()
   readonly #runners = new Set<JobRunner>()
   #pool?: typeof import('./pool.js')
+  /** By metadata, which may lack row counts, and by the footers that were read. */
   #expectedValues = 0
+  #seenValues = 0
   #bytesPerRow?: number
   #isClosed = false
 
@@ -61,7 +73,9 @@ export class Executor {
   async *runsOf(jobs: AsyncIterable<Job>): AsyncGenerator<Run> {
     for await (const job of jobs) {
       const values = rowsIn(job.ranges) * Object.keys(job.chunks).length
-      if (this.#threads > 1 && values >= FEWEST_JOB_VALUES && this.#expectedValues >= FEWEST_SCAN_VALUES) {
+      this.#seenValues += values
+      const isLarge = Math.max(this.#expectedValues, this.#seenValues) >= FEWEST_SCAN_VALUES
+      if (this.#threads > 1 && values >= FEWEST_JOB_VALUES && isLarge) {
         this.#pool ??= await import('./pool.js')
         yield* this.#workerRuns(job)
       } else yield this.#localRun(job)
@@ -94,38 +108,48 @@ export class Executor {
     return { piece, step }
   }
 
+  /** The pieces of a local file share one job, so that a worker keeps its reader. Each other piece brings its bytes. */
   *#workerRuns(job: Job): Generator<Run> {
-    const jobId = ++lastId
-    let rowsLeft = job.rowCount
+    const shared = { job, id: ++lastId, rows: job.rowCount, rowsLeft: job.rowCount }
     for (let start = 0; start < job.rowCount; ) {
       const piece = { start, end: this.#pieceEnd(job, start) }
-      const isOnlyPiece = piece.end - start === job.rowCount
-      let thread: Errand['thread']
-      const step = async (from: number): Promise<StepResult> => {
-        this.#checkOpen()
-        this.#sentJobs.add(jobId)
-        const request = { workId: this.#workId, work: this.#work, jobId, job, piece, from, isOnlyPiece }
-        let errand: Errand | undefined
-        const result = await new Promise<StepResult>((resolve, reject) => {
-          errand = { request, threads: this.#threads, thread, resolve, reject }
-          this.#pool?.submit(errand)
-        })
-        thread = errand?.thread
-        this.#measure(result, rowsIn(intersect(job.ranges, [[from, result.next]])))
-        rowsLeft -= result.next - from
-        if (rowsLeft === 0 && this.#sentJobs.delete(jobId)) this.#pool?.forget([jobId])
-        return result
-      }
-      yield { piece, step }
+      const rows = piece.end - start
+      const isShared = 'path' in job.bytes || rows === job.rowCount
+      yield this.#workerRun(
+        isShared ? shared : { job: withBytesFor(job, piece), id: ++lastId, rows, rowsLeft: rows },
+        piece,
+      )
       start = piece.end
     }
   }
 
-  /** Only a local file is split, since each worker reads its own pages; and a list only where an index finds its rows. */
+  #workerRun(sent: SentJob, piece: Piece): Run {
+    const { job, id: jobId } = sent
+    const isOnlyPiece = piece.end - piece.start === sent.rows
+    let thread: Errand['thread']
+    const step = async (from: number): Promise<StepResult> => {
+      this.#checkOpen()
+      this.#sentJobs.add(jobId)
+      const request = { workId: this.#workId, work: this.#work, jobId, job, piece, from, isOnlyPiece }
+      let errand: Errand | undefined
+      const result = await new Promise<StepResult>((resolve, reject) => {
+        errand = { request, threads: this.#threads, thread, resolve, reject }
+        this.#pool?.submit(errand)
+      })
+      thread = errand?.thread
+      this.#measure(result, rowsIn(intersect(job.ranges, [[from, result.next]])))
+      sent.rowsLeft -= result.next - from
+      if (sent.rowsLeft === 0 && this.#sentJobs.delete(jobId)) this.#pool?.forget([jobId])
+      return result
+    }
+    return { piece, step }
+  }
+
+  /** Without an offset index, rows can be found only in flat columns, and only by reading a local file's page headers. */
   #pieceEnd(job: Job, start: number): number {
-    const chunks = Object.values(job.chunks)
-    if (!('path' in job.bytes) || chunks.some((chunk) => chunk.valueCount !== job.rowCount && !chunk.pages))
-      return job.rowCount
+    const canSeek = (chunk: Chunk): boolean =>
+      Boolean(chunk.pages) || ('path' in job.bytes && chunk.valueCount === job.rowCount)
+    if (!Object.values(job.chunks).every(canSeek)) return job.rowCount
     const bytesPerRow = this.#bytesPerRow ?? job.output.length * GUESSED_VALUE_BYTES
     const fitting = Math.min(MOST_PIECE_ROWS, PIECE_BYTES / Math.max(bytesPerRow, 1))
     const rows =

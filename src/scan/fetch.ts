@@ -5,7 +5,7 @@ import type { ByteRange, Io } from '../io/io.js'
 import { directLeaf } from '../parquet/binding.js'
 import type { Chunk } from '../parquet/chunk.js'
 import { intersect, type RowRanges } from '../parquet/prune.js'
-import type { Job, Work } from './job.js'
+import type { Job, Piece, Work } from './job.js'
 import { JobRunner } from './job-runner.js'
 import type { PlannedJob } from './open-task.js'
 
@@ -39,6 +39,19 @@ export async function fetchJob(io: Io, work: Work, planned: PlannedJob): Promise
   return { ...job, bytes: { segments: await file.read(ranges) } }
 }
 
+/** A fetched job with only the bytes that one piece needs. */
+export function withBytesFor(job: Job, { start, end }: Piece): Job {
+  const fetched = 'segments' in job.bytes ? job.bytes.segments : []
+  const segments = rangesToFetch({ ...job, ranges: intersect(job.ranges, [[start, end]]) }).flatMap((range) =>
+    fetched.flatMap((segment) => {
+      const from = Math.max(range.start, segment.start)
+      const bytes = segment.bytes.subarray(from - segment.start, Math.max(range.end, from) - segment.start)
+      return bytes.length > 0 ? { start: from, bytes } : []
+    }),
+  )
+  return { ...job, bytes: { segments } }
+}
+
 function sizeOfRanges(ranges: readonly ByteRange[]): number {
   return ranges.reduce((sum, { start, end }) => sum + end - start, 0)
 }
@@ -52,7 +65,7 @@ function filterDictionaries(work: Work, { conjuncts, operands, chunks }: Planned
   })
 }
 
-function rangesToFetch({ chunks, ranges, rowCount }: PlannedJob): ByteRange[] {
+function rangesToFetch({ chunks, ranges, rowCount }: Omit<Job, 'bytes'>): ByteRange[] {
   return Object.values(chunks)
     .flatMap((chunk) => pagesToFetch(chunk, ranges, rowCount))
     .flatMap(inSegments)

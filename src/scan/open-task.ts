@@ -38,6 +38,9 @@ interface OpenTask {
   readonly only?: Removal
 }
 
+/** A remote row group with fewer rows times leaf columns is one piece, and needs no request for its indexes. */
+const FEWEST_SPLIT_VALUES = 4_000_000
+
 export async function openTask(scan: ScanState, task: ScanTask): Promise<PlannedJob[]> {
   const { io, work, schema, deletes } = scan
   const [file, deleted, only] = await Promise.all([
@@ -161,7 +164,7 @@ function rowsToReach(wanted: number, { rows }: Removal, firstRow: number): numbe
   return reach
 }
 
-/** Adds offset indexes to the chunks: to all if pages will be skipped, else to local lists, which pieces must seek in. */
+/** Adds offset indexes to the chunks where pages will be skipped, or where pieces cannot find their rows without. */
 async function locatePages(
   file: ParquetFile,
   group: RowGroup,
@@ -169,7 +172,8 @@ async function locatePages(
   chunks: Record<number, Chunk>,
   skips: boolean,
 ): Promise<void> {
-  const wanted = leaves.filter(({ repetition }) => skips || (repetition > 0 && file.path !== undefined))
+  const isLarge = group.rowCount * leaves.length >= FEWEST_SPLIT_VALUES
+  const wanted = leaves.filter(({ repetition }) => skips || (file.path === undefined ? isLarge : repetition > 0))
   await Promise.all(
     wanted.map(async ({ index }) => {
       chunks[index] = { ...chunks[index], pages: await file.pageLocations(group, index, chunks[index]) }

@@ -107,13 +107,13 @@ test('workers aggregate', async () => {
   expect(Object.fromEntries(result.toArray().map((row) => row.toArray()))).toEqual(Object.fromEntries(sums))
 })
 
-test('workers decode bytes that the calling thread fetched', async () => {
+test('workers share one remote row group, whose bytes the calling thread fetches', async () => {
   const s3 = await startS3({ lake: join(folder, '..') })
   const used = watchWorkers()
   const location = `s3://lake/${folder.split(/[\\/]/).at(-1)}`
   const ids = await idsOf({ threads: 2 }, location, { s3: s3.options }).finally(() => s3.close())
   expect(isSame(ids, LIVE)).toBe(true)
-  expect(used()).toBeGreaterThan(0)
+  expect(used()).toBe(2)
 })
 
 test('a worker that dies is an error, and the next scan works', async () => {
