@@ -4,6 +4,8 @@ const env = { AWS_EC2_METADATA_DISABLED: 'true' }
 
 export default defineConfig({
   test: {
+    // The default leaves a core idle, which on two is half the machine.
+    maxWorkers: '100%',
     projects: [
       { test: { name: 'unit', env, include: ['test/**/*.test.ts'], exclude: ['test/slow/**'], testTimeout: 60_000 } },
       {

@@ -1,6 +1,6 @@
 // Builds dist/. The kernels and the workers become modules of text, so that bundlers carry them without help.
 import { execFileSync } from 'node:child_process'
-import { chmodSync, readdirSync, writeFileSync } from 'node:fs'
+import { chmodSync, existsSync, readdirSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join } from 'node:path'
 import { build } from 'esbuild'
@@ -33,6 +33,10 @@ function buildLibrary() {
   const tsc = join(dirname(createRequire(import.meta.url).resolve('typescript/package.json')), 'bin/tsc')
   execFileSync(process.execPath, [tsc, '--noCheck'], { stdio: 'inherit' })
 }
+
+// In a checkout, `npx lakescan` runs `prepare` before every command.
+const { npm_command: command, npm_lifecycle_event: event } = process.env
+if (command === 'exec' && event === 'prepare' && existsSync('dist/bin/lakescan.js')) process.exit()
 
 await buildKernels()
 await buildWorkers()
