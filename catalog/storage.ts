@@ -33,37 +33,42 @@ export interface Vending {
 }
 
 interface Cloud<Settings, Credentials> {
-  /** All but the credentials. */
-  settings(properties: Properties, location: string): Settings
+  /** Only then may the user's own credentials go to an address that the catalog names: a bearer token could be reused. */
+  readonly signsForOneHost?: boolean
+  /** Where requests go. */
+  address(properties: Properties): Settings
+  /** Which of the user's own identities to take, which is not for a server to say. */
+  identity?(properties: Properties): Settings
   credentials(properties: Properties, location: string): Credentials | undefined
 }
 
 const S3: Cloud<S3Options, S3Credentials> = {
-  settings(properties) {
+  signsForOneHost: true,
+  address(properties) {
     const isVirtual = flagOf(properties, 's3.force-virtual-addressing')
     return {
       endpoint: properties['s3.endpoint'],
       region: properties['s3.region'] ?? properties['client.region'],
       forcePathStyle: isVirtual ? false : flagOf(properties, 's3.path-style-access'),
-      profile: properties['s3.profile-name'] ?? properties['client.profile-name'],
-      anonymous: flagOf(properties, 's3.anonymous'),
     }
   },
+  identity: (properties) => ({
+    profile: properties['s3.profile-name'] ?? properties['client.profile-name'],
+    anonymous: flagOf(properties, 's3.anonymous'),
+  }),
   credentials: (properties) => awsKeysOf(properties, 's3', 'client'),
 }
 
 const GCS: Cloud<GcsOptions, AccessToken> = {
-  settings: (properties) => ({ apiEndpoint: properties['gcs.service.host'] }),
+  address: (properties) => ({ apiEndpoint: properties['gcs.service.host'] }),
   credentials({ 'gcs.oauth2.token': token, 'gcs.oauth2.token-expires-at': expiry }) {
     return token ? { token, expiration: timeOf(expiry) } : undefined
   },
 }
 
 const AZURE: Cloud<AzureOptions, AzureCredentials> = {
-  settings: (properties) => ({
-    accountName: properties['adls.account-name'],
-    connectionString: properties['adls.connection-string'],
-  }),
+  address: (properties) => ({ accountName: properties['adls.account-name'] }),
+  identity: (properties) => ({ connectionString: properties['adls.connection-string'] }),
   credentials(properties, location) {
     const host = bucketAndKey(location).bucket.split('@')[1] ?? ''
     // A property may be for one account, named alone or by its host.
@@ -100,7 +105,7 @@ function cloudOptions<Settings extends object, Credentials extends { readonly ex
   given: WithPrefixes<Settings> | undefined,
   { own, location, vending }: { own: Properties; location: string; vending?: Vending },
 ): WithPrefixes<Settings> {
-  const configured = { ...cloud.settings(own, location), credentials: cloud.credentials(own, location) }
+  const configured = { ...cloud.address(own), ...cloud.identity?.(own), credentials: cloud.credentials(own, location) }
   if (!vending) return withSettings<Settings>(configured, given)
   const { grant, renew } = vending
 
@@ -108,12 +113,11 @@ function cloudOptions<Settings extends object, Credentials extends { readonly ex
     const first = cloud.credentials(properties, place)
     if (!first) return undefined
     const credentials = startingWith(first, async () => credentialsAt(cloud, await renew(), place, location))
-    const settings = withSettings(cloud.settings({ ...grant.general, ...properties }, place), given)
+    const settings = withSettings(cloud.address({ ...grant.general, ...properties }), given)
     return withSettings<Settings>(settings, { credentials })
   }
 
-  // A bearer token of the user's own must not go to a host that the catalog names. An S3 signature is of no use there.
-  const suggested = Object.is(cloud, S3) ? cloud.settings(grant.general, location) : undefined
+  const suggested = cloud.signsForOneHost ? cloud.address(grant.general) : undefined
   const general = withSettings<Settings>(withSettings<Settings>(configured, suggested), given)
   const prefixes = [...grant.byPrefix].flatMap(([prefix, properties]) => {
     const settings = vendedAt(prefix, properties)

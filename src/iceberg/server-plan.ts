@@ -2,10 +2,11 @@
 import { LakescanError } from '../errors.js'
 import type { Predicate } from '../expr/predicate.js'
 import type { Io } from '../io/io.js'
+import { redact } from '../io/location.js'
 import type { DeleteDescriptor, ScanTask } from '../plan/task.js'
 import { parseDate } from '../schema/text.js'
 import type { Field } from '../schema/types.js'
-import { type ContentFile, describeDeletes, taskOf } from './content-file.js'
+import { type ContentFile, describeDeletes, isVector, taskOf } from './content-file.js'
 import { JsonObject } from './json.js'
 import { parseScalar } from './literal.js'
 import type { ServerPlanner, SnapshotEntry } from './metadata.js'
@@ -32,7 +33,7 @@ export async function serverTasks(
   const pruner = new Pruner(view, conjuncts)
   const tasks: ScanTask[] = []
   for (const page of await planner(io, request)) {
-    const deletesAt = deleteResolver(view, page['delete-files'] ?? [])
+    const deletesOf = deleteResolver(view, page['delete-files'] ?? [])
     for (const json of page['file-scan-tasks'] ?? []) {
       const planned = new JsonObject(json, `The plan of ${source}`, 'a file scan task')
       if (!filter) refuseOwnFilter(planned, source)
@@ -40,7 +41,7 @@ export async function serverTasks(
       const residual = pruner.residualOf(file.partition)
       io.metrics.files.total++
       if (!residual) io.metrics.files.prunedByPartition++
-      else tasks.push({ ...taskOf(view, file, deletesAt(planned), residual), lastUpdated: undefined })
+      else tasks.push({ ...taskOf(view, file, deletesOf(planned, file), residual), lastUpdated: undefined })
     }
   }
   // Workers that each plan one shard must agree on the order, which a server does not promise.
@@ -57,15 +58,22 @@ function refuseOwnFilter(planned: JsonObject, source: string): void {
   )
 }
 
-function deleteResolver(view: TableView, files: readonly unknown[]): (planned: JsonObject) => DeleteDescriptor[] {
-  const described: DeleteDescriptor[] = []
-  return (planned) => {
+/** Finds a task's deletes among those of its answer. Tasks that share one get the same descriptor. */
+function deleteResolver(view: TableView, listed: readonly unknown[]) {
+  const source = `The plan of ${view.metadata.source}`
+  const files = listed.map((json) => contentFileOf(view, new JsonObject(json, source, 'a delete file')))
+  const vectors = new Map(files.filter(isVector).map((file) => [file.referencedDataFile, file]))
+  const described = new Map<ContentFile, DeleteDescriptor>()
+  return (planned: JsonObject, data: ContentFile): DeleteDescriptor[] => {
     const references = planned.has('delete-file-references') ? planned.list('delete-file-references') : []
     return references.map((index) => {
-      if (typeof index !== 'number' || files[index] === undefined) throw planned.invalid('a delete file is missing')
-      const json = new JsonObject(files[index], planned.source, 'a delete file')
-      described[index] ??= describeDeletes(view, contentFileOf(view, json))
-      return described[index]
+      const named = typeof index === 'number' ? files[index] : undefined
+      // Iceberg 1.11 finds the index by path alone, and so mixes up the vectors of one Puffin file.
+      const file = named && isVector(named) && named.referencedDataFile ? vectors.get(data.path) : named
+      if (!file) throw planned.invalid(`a delete file of ${redact(data.path)} is missing`)
+      const descriptor = described.get(file) ?? describeDeletes(view, file)
+      described.set(file, descriptor)
+      return descriptor
     })
   }
 }
@@ -88,6 +96,7 @@ function contentFileOf(view: TableView, json: JsonObject): ContentFile {
     isEncrypted: json.has('key-metadata'),
     splitOffsets: numbers('split-offsets'),
     equalityIds: numbers('equality-ids'),
+    referencedDataFile: json.optional('string', 'referenced-data-file'),
     contentOffset: json.optional('integer', 'content-offset'),
     contentSize: json.optional('integer', 'content-size-in-bytes'),
   }

@@ -1,6 +1,7 @@
+import type { CatalogOptions } from '../../catalog/options.js'
 import type { StorageOptions } from '../io/storage.js'
 import { checkOptions, isObject, type Rules } from '../table/check.js'
-import { ENGINE_RULES, type EngineOptions, STORAGE_RULES } from '../table/options.js'
+import { CATALOG, ENGINE_RULES, type EngineOptions, STORAGE_RULES } from '../table/options.js'
 import { type AggregateActivities, aggregateActivities } from './aggregate-activities.js'
 import { activity } from './context.js'
 import { type ExportActivities, exportActivities, type Transform } from './export-activities.js'
@@ -9,6 +10,8 @@ import { Scratch } from './scratch.js'
 
 /** Credentials belong here, on the worker, and never in a workflow's input. */
 export interface ActivityOptions extends StorageOptions, EngineOptions {
+  /** Makes each workflow's `table` a name in this catalog. */
+  readonly catalog?: string | CatalogOptions
   /** By the names that `exportWorkflow` may ask for. */
   readonly transforms?: Readonly<Record<string, Transform>>
 }
@@ -18,6 +21,7 @@ export interface Activities extends AggregateActivities, ExportActivities {
 }
 
 const RULES: Rules<ActivityOptions> = {
+  catalog: CATALOG,
   ...STORAGE_RULES,
   ...ENGINE_RULES,
   transforms: {

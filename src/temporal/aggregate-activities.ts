@@ -3,7 +3,6 @@ import type { Batch, BatchSchema } from '../columns/column.js'
 import { scalarReader } from '../columns/scalars.js'
 import { scalarText } from '../columns/text.js'
 import { LakescanError } from '../errors.js'
-import { Storage } from '../io/storage.js'
 import { type Plan, readPlan } from '../plan/plan.js'
 import { AggregateMerger, type SavedGroups } from '../scan/merge.js'
 import { runPartialAggregate } from '../scan/run.js'
@@ -13,6 +12,7 @@ import { bindAggregation } from '../table/aggregates.js'
 import { type Rules, TEXT, TEXT_LIST } from '../table/check.js'
 import { exportRows } from '../table/export-run.js'
 import { nameableFields } from '../table/query.js'
+import { storageOfPlan } from '../table/scan-plan.js'
 import { perform } from '../table/session.js'
 import { mapOrdered } from '../util/concurrent.js'
 import { activity } from './context.js'
@@ -56,7 +56,7 @@ export function aggregateActivities(options: ReadOptions): AggregateActivities {
       async function* own() {
         yield groups?.[group]?.map((index) => tasks[index]) ?? []
       }
-      const merger = await perform({ storage: new Storage(table.location, options), signal }, (io) =>
+      const merger = await perform({ storage: storageOfPlan(table, options), signal }, (io) =>
         runPartialAggregate(io, spec, own(), aggregationOf(plan, run.input), { threads }),
       )
       await scratch.save(`totals-${group}`, merger.save())

@@ -3,7 +3,7 @@ import type { TableFormat } from '../plan/snapshot.js'
 import type { FileOptions } from '../table/export-options.js'
 
 export interface ScanInput {
-  /** A folder or URL that every worker can read. */
+  /** A folder or URL that every worker can read, or a name in the workers' catalog. */
   readonly table: string
   /** As for `openTable`. Without a state, the job pins the latest. */
   readonly open?: {

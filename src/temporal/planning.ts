@@ -1,12 +1,12 @@
 import type { StorageOptions } from '../io/storage.js'
 import type { Plan } from '../plan/plan.js'
 import { checkOptions, invalidArgument, OBJECT, type Rules, TEXT, wholeNumber } from '../table/check.js'
-import { openTable } from '../table/open.js'
+import { type OpenOptions, openTable } from '../table/open.js'
 import type { EngineOptions } from '../table/options.js'
 import type { Run, ScanInput } from './inputs.js'
 import { Scratch } from './scratch.js'
 
-export type ReadOptions = StorageOptions & EngineOptions
+export type ReadOptions = StorageOptions & EngineOptions & Pick<OpenOptions, 'catalog'>
 
 export const SCAN_INPUT_RULES: Rules<ScanInput> = {
   table: TEXT,

@@ -18,7 +18,7 @@ export interface Server {
 export interface Launch {
   command: string
   args(port: number, dataFolder: string): string[]
-  env?: Record<string, string>
+  env?: Record<string, string> | ((port: number) => Record<string, string>)
   /** A path that answers with a status below 500 once the server is ready. */
   readyPath: string
 }
@@ -26,7 +26,10 @@ export interface Launch {
 export async function startServer({ command, args, env, readyPath }: Launch): Promise<Server> {
   const port = await freePort()
   const home = mkdtempSync(join(tmpdir(), 'lakescan-server-'))
-  const child = spawn(command, args(port, join(home, 'data')), { env: { PATH: process.env.PATH, HOME: home, ...env } })
+  const variables = typeof env === 'function' ? env(port) : env
+  const child = spawn(command, args(port, join(home, 'data')), {
+    env: { PATH: process.env.PATH, HOME: home, ...variables },
+  })
   const exited = once(child, 'close')
   let output = ''
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk))
