@@ -9,7 +9,7 @@ import { redact } from '../io/location.js'
 import type { CommitChanges, TaskStream } from '../plan/snapshot.js'
 import type { ScanTask } from '../plan/task.js'
 import { CHANGE_TYPE } from '../schema/metadata-columns.js'
-import { isPrimitive } from '../schema/types.js'
+import { childrenOf, type Field, isPrimitive } from '../schema/types.js'
 import { collect, mapOrdered } from '../util/concurrent.js'
 import { type Actions, CONCURRENT_LOG_FILES, type FileAction, readActions } from './actions.js'
 import { commitMillis, type LoggedCommit, loggedCommits } from './history.js'
@@ -103,9 +103,17 @@ async function commitsInRange(io: Io, { log, from, last }: ChangeRange): Promise
 
 /** False where older files would be read as nothing but nulls. */
 function canReadAs(then: DeltaSchema, now: DeltaSchema): boolean {
-  if (then.mappingMode !== 'none' && now.mappingMode === 'none') return false
+  if (now.mappingMode === 'none' && wereStoredElsewhere(now.columns, then.columns)) return false
   const names = new Set(now.columns.map(physicalNameOf))
   return then.columns.length === 0 || then.columns.some((column) => names.has(physicalNameOf(column)))
+}
+
+/** Whether an unmapped field once had another physical name. One that was there before mapping began never had. */
+function wereStoredElsewhere(now: readonly Field[], then: readonly Field[]): boolean {
+  return now.some(({ name, type }) => {
+    const old = then.find((field) => field.name === name)
+    return old && (physicalNameOf(old) !== name || wereStoredElsewhere(childrenOf(type), childrenOf(old.type)))
+  })
 }
 
 function partitionedAs(then: DeltaSchema, now: DeltaSchema): DeltaSchema {

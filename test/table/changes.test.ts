@@ -110,6 +110,23 @@ describe('Delta changes', () => {
     ])
   })
 
+  test('cross the end of column mapping only if no field had another physical name', async () => {
+    const changesWith = async (physicalName: string) => {
+      const writer = new LogWriter()
+      const columns = { id: mapped('integer', 1, 'id'), note: mapped('string', 2, physicalName) }
+      const file = writer.data([7])
+      writer.commit(
+        protocol('columnMapping'),
+        metaData(columns, { configuration: { 'delta.columnMapping.mode': 'name' } }),
+        file,
+      )
+      writer.commit(metaData({ id: 'integer', note: 'string' }), remove(file))
+      return spelled((await writer.open()).changes({ from: 0 }))
+    }
+    expect(await changesWith('note')).toEqual(['1 delete 7'])
+    await expect(changesWith('col-2')).rejects.toMatchObject(failure('version-not-found', /rewritten/))
+  })
+
   test.each([
     [
       'an expired start',
