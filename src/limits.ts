@@ -10,6 +10,8 @@ export const LIMITS = {
   /** Compressed or not. */
   pageBytes: 1024 * MiB,
   pageValues: 2 ** 27,
+  /** The width of a fixed-length type, which even a null takes up. */
+  fixedBytes: 16 * MiB,
   /** The strings or binaries of one row's list or map. A window of rows that holds more is cut smaller. */
   listBytes: 256 * MiB,
   /** One metadata, manifest or log file, after decompression. */

@@ -139,5 +139,5 @@ function nullColumn(type: Type, length: number): Column {
   if (type.kind === 'boolean') return { ...nulls, values: newBitmap(length) }
   const width = byteWidth(type)
   if (width === undefined) return { ...nulls, offsets: new Int32Array(length + 1), values: new Uint8Array(0) }
-  return { ...nulls, values: new Uint8Array(length * width) }
+  return { ...nulls, values: new Uint8Array(checkOffset(length * width)) }
 }

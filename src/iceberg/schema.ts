@@ -97,7 +97,10 @@ function parseTypeName(text: string, fieldName: string, owner: JsonObject): Type
     const algorithm = parameters.length > 1 ? parameters.pop() : undefined
     return { kind, crs: parameters.join(',') || DEFAULT_CRS, algorithm: algorithm?.toLowerCase() ?? 'spherical' }
   }
-  if (kind === 'fixed' && first >= 0) return { kind, length: first }
+  if (kind === 'fixed' && first >= 0) {
+    checkLimit('fixedBytes', first, `${owner.source}: the length of column "${fieldName}"`)
+    return { kind, length: first }
+  }
   if (kind === 'decimal' && first >= 1 && first <= MAX_PRECISION && second <= MAX_PRECISION) {
     return { kind, precision: first, scale: second }
   }

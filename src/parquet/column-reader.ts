@@ -2,7 +2,7 @@
 import { bytesOf, viewAs } from '../columns/buffers.js'
 import { constantColumn } from '../columns/build.js'
 import { type Column, isValid, type StringLayout } from '../columns/column.js'
-import type { ColumnMaker } from '../columns/lanes.js'
+import { type ColumnMaker, TooManyBytes } from '../columns/lanes.js'
 import { toLayout } from '../columns/layout.js'
 import { unshredVariant } from '../columns/unshred.js'
 import type { Arena } from '../kernels/arena.js'
@@ -31,7 +31,7 @@ export function readLeaf({ location }: RowGroupSource, plan: LeafPlan, source: L
   try {
     return source.read(selection)
   } catch (error) {
-    throw inFile(location, error, `column "${plan.leaf.path}"`)
+    throw error instanceof TooManyBytes ? error : inFile(location, error, `column "${plan.leaf.path}"`)
   }
 }
 

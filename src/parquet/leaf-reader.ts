@@ -2,8 +2,10 @@
  * Reads one leaf column of a row group, a window of rows at a time, always forward.
  * A page with no wanted row is not decompressed, and a row that is not wanted is not built.
  */
+import { TooManyBytes } from '../columns/lanes.js'
 import { Scratch } from '../kernels/arena.js'
-import { type Lane, type Selection, widthOf } from '../kernels/lane.js'
+import { kindOf, type Lane, type Selection, ValueKind, widthOf } from '../kernels/lane.js'
+import { LIMITS } from '../limits.js'
 import type { Chunk } from './chunk.js'
 import { damaged } from './damage.js'
 import { type Bits, LaneBuilder } from './lane-builder.js'
@@ -20,6 +22,7 @@ export class LeafReader implements LeafSource {
   readonly #context: ReadContext
   readonly #leaf: Leaf
   readonly #width: number
+  readonly #hasSpans: boolean
   readonly #keepsLevels: boolean
   readonly #pages: ChunkPages
   readonly #decoder: PageDecoder
@@ -31,6 +34,8 @@ export class LeafReader implements LeafSource {
   readonly #slotMask: Scratch
   #shaper?: Shaper
   #levelCount = 0
+  /** How many more bytes of pages this window may keep, for the spans that point into them. */
+  #pinnableBytes = 0
   #page?: DataPage
   /** The next level of the page, and how many values come before it. */
   #position = 0
@@ -46,6 +51,7 @@ export class LeafReader implements LeafSource {
     this.#context = context
     this.#leaf = leaf
     this.#width = widthOf(promotion.to)
+    this.#hasSpans = kindOf(promotion.to) === ValueKind.Span
     this.#keepsLevels = keepsLevels
     this.#pages = new ChunkPages(context, chunk)
     this.#decoder = new PageDecoder(
@@ -88,6 +94,7 @@ export class LeafReader implements LeafSource {
     this.#decoder.releasePages()
     this.#lane.reset()
     this.#levelCount = 0
+    this.#pinnableBytes = count > 1 && this.#hasSpans ? LIMITS.listBytes : Number.POSITIVE_INFINITY
     for (let row = kernels.findSetBit(mask, 0, count, 0); row < count; ) {
       row = this.#leaf.repetition > 0 ? this.#readRepeated(selection, row) : this.#readFlat(selection, row)
       row += kernels.findSetBit(mask, row, count - row, 0)
@@ -238,6 +245,8 @@ export class LeafReader implements LeafSource {
   }
 
   #open(stored: StoredPage): DataPage {
+    if (this.#pinnableBytes < 0) throw new TooManyBytes()
+    if (this.#lane.length > 0) this.#pinnableBytes -= stored.header.uncompressedSize
     this.#page = this.#decoder.decode(stored, this.#lane.length > 0)
     this.#position = 0
     this.#rank = 0

@@ -1,4 +1,5 @@
 /** The type that a leaf column's annotations give it. An annotation that is unknown or does not fit is ignored. */
+import { checkLimit } from '../limits.js'
 import { BINARY, BOOLEAN, FLOAT64, INT32, INT64, type PrimitiveType, STRING, type TimeUnit } from '../schema/types.js'
 import { damaged } from './damage.js'
 import { Converted, type LogicalType, Physical, type SchemaElement, type TimeType } from './format.js'
@@ -12,6 +13,7 @@ export function leafType(element: SchemaElement): PrimitiveType {
   if (physical === Physical.Fixed && !(typeLength > 0 && typeLength < 2 ** 31)) {
     throw damaged(`column "${element.name}" has the length ${typeLength}`)
   }
+  if (physical === Physical.Fixed) checkLimit('fixedBytes', typeLength, `the length of column "${element.name}"`)
   if (logical.unknown) return { kind: 'unknown' }
   const decimal = logical.decimal && decimalType(logical.decimal, element.name)
   switch (physical) {

@@ -109,6 +109,7 @@ const CASES = [
     'pageValues',
     () => parquetOf(COLUMN, [{ rows: 2 ** 30, pages: constantPages(1, 2 ** 30, 2 ** 30) }]),
   ],
+  ['a fixed-length type', 'fixedBytes', () => parquetOf({ ...COLUMN, 1: 7, 2: 2000 * MiB }, [])],
   [
     'a list',
     'listBytes',
