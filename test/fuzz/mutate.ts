@@ -73,27 +73,58 @@ function editableFooter(bytes: Uint8Array): Struct | undefined {
   }
 }
 
+const chunkStart = (chunk: Struct) => chunk.number(11) || chunk.number(9)
+const chunkEnd = (chunk: Struct) => chunkStart(chunk) + chunk.number(7)
+
 export function mutateParquet(random: Random, bytes: Buffer): Buffer {
   const footerStart = bytes.length - 8 - bytes.readUInt32LE(bytes.length - 8)
   const footer = editableFooter(bytes.subarray(footerStart))
-  if (!footer) return overwrite(random, bytes)
-  const chunks = footer.structs(4).flatMap((group) => group.structs(1).map((chunk) => chunk.struct(3)))
-  const startOf = (chunk) => chunk.number(11) || chunk.number(9)
-  const target = chunks.length === 0 ? 'footer' : random.pick(['footer', 'header', 'indexes', 'any', 'pages', 'pages'])
-  if (target === 'any') return mutateBytes(random, bytes)
-  if (target === 'footer') return withFooter([bytes.subarray(0, footerStart)], mutateStruct(random, footer))
-  const last = chunks.at(-1)
-  if (target === 'indexes') return overwrite(random, bytes, startOf(last) + last.number(7), footerStart + 8)
+  const chunks = footer?.structs(4).flatMap((group) => group.structs(1).map((chunk) => chunk.struct(3))) ?? []
+  if (chunks.length === 0) return mutateBytes(random, bytes)
+  const body = bytes.subarray(0, footerStart)
   const chunk = random.pick(chunks)
-  if (target === 'pages') return overwrite(random, bytes, startOf(chunk), startOf(chunk) + chunk.number(7))
+  const indexes = chunkEnd(chunks.at(-1))
+  const bloomHeader = chunk.number(14) ?? indexes
+  return random.pick([
+    () => mutateBytes(random, bytes),
+    () => withFooter([body], mutateStruct(random, footer)),
+    () =>
+      overwrite(
+        random,
+        bytes,
+        ...random.pick([
+          [indexes, footerStart],
+          [bloomHeader, bloomHeader + 20],
+        ]),
+      ),
+    () => overwrite(random, bytes, chunkStart(chunk), chunkEnd(chunk)),
+    ...Array(3).fill(() => withFooter(mutatePage(random, body, chunks.at(-1)), footer)),
+  ])()
+}
 
-  // A header may change its length only in the last chunk, where no other chunk moves.
-  const at = random.pick([startOf(last), last.number(9)])
-  const header = decodeStruct(bytes.subarray(at))
-  const { length } = encodeStruct(header)
-  const mutated = encodeStruct(mutateStruct(random, header))
-  last.fields.get(7).value += mutated.length - length
-  return withFooter([bytes.subarray(0, at), mutated, bytes.subarray(at + length, footerStart)], footer)
+/** Damages one page's header or body, and mends the sizes around it. Only the last chunk can grow and move no other. */
+function mutatePage(random: Random, bytes: Buffer, chunk: Struct): Uint8Array[] {
+  const pages = []
+  for (let start = chunkStart(chunk); start < chunkEnd(chunk); start = pages.at(-1).end) {
+    const header = decodeStruct(bytes.subarray(start))
+    const bodyStart = start + encodeStruct(header).length
+    pages.push({ header, start, bodyStart, end: bodyStart + header.number(3) })
+  }
+  if (pages.length === 0) return [bytes]
+  const { header, start, bodyStart, end } = random.pick(pages)
+  const sound = bytes.subarray(bodyStart, end)
+  const body = random.pick([
+    () => sound,
+    () => sound.subarray(0, -1 - random.below(random.pick([4, sound.length + 1]))),
+    // Levels, bit widths and the headers of the DELTA encodings come first.
+    () => overwrite(random, sound, 0, Math.min(24, sound.length)),
+    () => mutateBytes(random, sound),
+  ])()
+  if (body === sound) mutateStruct(random, header)
+  else for (const size of [2, 3]) header.fields.get(size).value += body.length - sound.length
+  const page = Buffer.concat([encodeStruct(header), body])
+  chunk.fields.get(7).value += page.length - (end - start)
+  return [bytes.subarray(0, start), page, bytes.subarray(end)]
 }
 
 const JSON_TOKEN = /"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*|true|false|null/g
@@ -105,7 +136,7 @@ const JSON_VALUES = [
     '"decimal(99,0)"',
     '"decimal(1,9)"',
     '"fixed[0]"',
-    '"fixed[2000000000]"',
+    '"fixed[999999999]"',
     '"bucket[0]"',
     '"truncate[0]"',
     '"variant"',
