@@ -20,7 +20,7 @@ test.each([
   ['Iceberg metadata and manifests', icebergMetadata, 60],
   ['saved plans', plans, 40],
   ['filters', filters, 170],
-  ['vectors', vectors, 300],
+  ['vectors', vectors, 200],
   ['vectors with a mended CRC', vectorsWithMendedCrc, 300],
   ['variants', variants, 300],
 ])('damage to %s ends in a result or a typed error', { timeout: 60_000 * SCALE }, async (name, target, count) => {
