@@ -79,6 +79,6 @@ test.each([
 })
 
 test('refuses a missing location, and an aborted signal with its reason', async () => {
-  await expect(openTable(undefined)).rejects.toMatchObject(failure('invalid-argument', /path or URL/))
+  await expect(openTable(undefined)).rejects.toMatchObject(failure('invalid-argument', /path, URL or name/))
   await expect(openTable(ICEBERG, { signal: AbortSignal.abort('stop') })).rejects.toBe('stop')
 })
