@@ -27,18 +27,21 @@ type Tree = string | null | readonly Tree[] | { readonly [key: string]: Tree }
 export async function configuredCatalog(name: string): Promise<CatalogSettings> {
   const known: string[] = []
   const sources = sourcesOf(process.env)
+  let wanted = name
   for (const source of sources) {
     const { catalogs, defaultName } = await load(source)
-    const key = keyOf(name === 'default' ? (defaultName ?? name) : name)
+    if (wanted === 'default' && defaultName) wanted = defaultName
+    const key = keyOf(wanted)
     const properties = catalogs.get(key)
     const variable = `${source.variablePrefix}CATALOG__${key.toUpperCase().replaceAll('-', '_')}__TOKEN`
     if (properties) return { properties, tokenSource: `the catalog's "token", or ${variable}` }
     known.push(...catalogs.keys())
   }
+  const missing = wanted === 'default' ? 'No "default-catalog" is set.' : `There is no catalog named "${wanted}".`
   const found = known.length > 0 ? `The configured ones are: ${known.join(', ')}.` : 'None is configured.'
   throw new LakescanError(
     'invalid-argument',
-    `There is no catalog named "${name}". ${found} Give a URI such as https://HOST or glue:REGION, or add it to ` +
+    `${missing} ${found} Give a URI such as https://HOST or glue:REGION, or add it to ` +
       `${sources[0].files[0]} or .pyiceberg.yaml.`,
   )
 }

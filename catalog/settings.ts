@@ -32,8 +32,8 @@ function optionsOfUri(text: string): CatalogOptions {
   if (uri) return { type: unity ? 'unity' : 'rest', uri, warehouse: warehouse && decodePercents(warehouse) }
   throw new LakescanError(
     'invalid-argument',
-    "The catalog's URI must be https://HOST[/PATH][?warehouse=NAME] for Iceberg REST, unity+https://HOST, or " +
-      'glue:[REGION[/CATALOG_ID]]. Other settings go in a configured catalog.',
+    "The catalog's URI must be https://HOST/PATH for Iceberg REST, unity+https://HOST or glue:REGION. " +
+      'Its only query may be warehouse=NAME; other settings go in a configured catalog.',
   )
 }
 

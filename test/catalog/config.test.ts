@@ -70,6 +70,14 @@ describe('a configured catalog', () => {
     expect(await propertiesOf('default')).toEqual({ uri: 'theirs', warehouse: 'w' })
   })
 
+  test('that default-catalog names may lie in the other file, and no other stands in for it', async () => {
+    save('.pyiceberg.yaml', 'default-catalog: b\ncatalog: {a: {uri: a}, b: {uri: b}}')
+    vi.stubEnv('LAKESCAN_DEFAULT_CATALOG', 'a')
+    expect(await propertiesOf('default')).toEqual({ uri: 'a' })
+    vi.stubEnv('LAKESCAN_DEFAULT_CATALOG', 'c')
+    await expect(propertiesOf('default')).rejects.toThrow('no catalog named "c"')
+  })
+
   test.each([
     ['catalog:\n  a:\n    token: "hunter2\n', /not valid YAML at line \d/],
     ['catalog:\n  a:\n\ttoken: hunter2\n', /line 3 \(tab as indent\)/],

@@ -1,5 +1,5 @@
 /** What moto cannot show: paging and refusals. test/slow/catalog-glue.test.ts reads tables. */
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { listTables, openTable } from '../../src/index.js'
 import { collect } from '../../src/util/concurrent.js'
 import { pageOf, Reply, startJsonServer } from './server.js'
@@ -33,6 +33,16 @@ describe('Glue', () => {
     const listed = (await collect(listTables(catalog))).map(({ name, format }) => `${name} ${format}`)
     expect(listed).toEqual(['sales.a iceberg', 'sales.b delta', 'sales.c undefined'])
     expect(server.calls.every(({ body }) => JSON.parse(body).CatalogId === '012345678901')).toBe(true)
+  })
+
+  test('says what to install when its client is missing', async () => {
+    const { catalog } = await startGlue(() => ({}))
+    vi.doMock('@aws-sdk/client-glue', () => Promise.reject(new Error('Cannot find package')))
+    onTestFinished(() => vi.doUnmock('@aws-sdk/client-glue'))
+    await expect(openTable('sales.orders', { catalog })).rejects.toMatchObject({
+      code: 'missing-dependency',
+      message: expect.stringContaining('npm install @aws-sdk/client-glue'),
+    })
   })
 
   test.each([
