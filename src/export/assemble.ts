@@ -11,8 +11,9 @@ import { decodeStruct, encodeStruct, Struct, Wire } from './thrift-tree.js'
 
 // Field ids in parquet.thrift.
 const FileMetaData = { schema: 2, numRows: 3, rowGroups: 4, keyValueMetadata: 5 }
-const SchemaElement = { logicalType: 10 }
-const LogicalType = { uuid: 14, variant: 16, geometry: 17, geography: 18 }
+const SchemaElement = { convertedType: 6, scale: 7, precision: 8, logicalType: 10 }
+const ConvertedType = { decimal: 5 }
+const LogicalType = { decimal: 5, uuid: 14, variant: 16, geometry: 17, geography: 18 }
 const RowGroup = { columns: 1, numRows: 3, fileOffset: 5, ordinal: 7 }
 const ColumnChunk = { metaData: 3, offsetIndex: 4, offsetIndexLength: 5, columnIndex: 6, columnIndexLength: 7 }
 const ColumnMetaData = { totalCompressedSize: 7, dataPageOffset: 9, dictionaryPageOffset: 11 }
@@ -116,12 +117,18 @@ function move(struct: Struct, id: number, distance: number): void {
   if (struct.has(id)) struct.set(id, Wire.i64, struct.number(id) + distance)
 }
 
-/** Adds the logical types that parquet-wasm cannot write. `elements` are the schema's, depth first. */
+/** Adds the logical types that parquet-wasm cannot write, or was not told. `elements` are the schema's, depth first. */
 function annotate(elements: readonly Struct[], fields: readonly Field[]): void {
   let next = 1
   const visit = ({ type }: Field): void => {
     const logicalType = logicalTypeOf(type)
     if (logicalType) elements[next].set(SchemaElement.logicalType, Wire.struct, logicalType)
+    if (type.kind === 'decimal') {
+      elements[next]
+        .set(SchemaElement.convertedType, Wire.i32, ConvertedType.decimal)
+        .set(SchemaElement.scale, Wire.i32, type.scale)
+        .set(SchemaElement.precision, Wire.i32, type.precision)
+    }
     next++
     // Past the repeated group of a list or map, or the two leaves of a variant.
     if (type.kind === 'list' || type.kind === 'map') next++
@@ -135,6 +142,8 @@ function logicalTypeOf(type: Type): Struct | undefined {
   const union = (id: number, member: Struct) => new Struct().set(id, Wire.struct, member)
   const withCrs = (crs: string) => new Struct().set(1, Wire.binary, encodeUtf8(crs))
   switch (type.kind) {
+    case 'decimal':
+      return union(LogicalType.decimal, new Struct().set(1, Wire.i32, type.scale).set(2, Wire.i32, type.precision))
     case 'uuid':
       return union(LogicalType.uuid, new Struct())
     case 'variant':

@@ -12,16 +12,23 @@ export const CODECS = {
 
 export type Codec = keyof typeof CODECS
 
-/** Hashing is most of the cost of a column with many distinct values. A small limit gives up on it early. */
+export interface EncodeRequest {
+  /** An Arrow IPC stream. */
+  readonly ipc: Uint8Array<ArrayBuffer>
+  readonly codec: Codec
+  readonly withoutDictionary: readonly string[]
+}
+
+/** A small limit gives up early on text with many distinct values. */
 const DICTIONARY_PAGE_BYTES = 64 * 1024
 
-/** Turns an Arrow IPC stream into a Parquet file of one row group, or of none if it has no rows. */
-export function encodeRowGroup(wasm: ParquetWasm, ipc: Uint8Array, codec: Codec): Uint8Array {
+/** Gives a Parquet file of one row group, or of none if there are no rows. */
+export function encodeRowGroup(wasm: ParquetWasm, { ipc, codec, withoutDictionary }: EncodeRequest): Uint8Array {
   const table = wasm.Table.fromIPCStream(ipc)
-  const properties = new wasm.WriterPropertiesBuilder()
+  let properties = new wasm.WriterPropertiesBuilder()
     .setCompression(wasm.Compression[CODECS[codec].member])
     .setDictionaryPageSizeLimit(DICTIONARY_PAGE_BYTES)
     .setMaxRowGroupSize(2 ** 31 - 1)
-    .build()
-  return wasm.writeParquet(table, properties)
+  for (const name of withoutDictionary) properties = properties.setColumnDictionaryEnabled(name, false)
+  return wasm.writeParquet(table, properties.build())
 }

@@ -7,7 +7,8 @@ import type { Batch, BatchSchema } from '../columns/column.js'
 import { LakescanError, messageOf } from '../errors.js'
 import { loadParquetWasm } from '../parquet/parquet-wasm.js'
 import { collect } from '../util/concurrent.js'
-import { type Codec, encodeRowGroup } from './encode.js'
+import { columnsWithoutDictionary } from './dictionary.js'
+import { type Codec, type EncodeRequest, encodeRowGroup } from './encode.js'
 import { workerSource } from './worker.generated.js'
 
 /** Encoding this much takes less time than starting a thread. */
@@ -36,9 +37,14 @@ export class Encoders {
   /** The batches as a Parquet file of one row group. */
   async encode(batches: readonly Batch[]): Promise<Uint8Array> {
     const ipc = this.#join(await collect(toIpcStream(this.#schema, batches)))
+    const request = {
+      ipc,
+      codec: this.#codec,
+      withoutDictionary: columnsWithoutDictionary(this.#schema.fields, batches),
+    }
     this.#bytesSeen += ipc.length
     try {
-      const { piece, spare } = await (this.#chooseThread()?.encode(ipc) ?? this.#encodeHere(ipc))
+      const { piece, spare } = await (this.#chooseThread()?.encode(request) ?? encodeHere(request))
       this.#spares.push(spare)
       return piece
     } catch (cause) {
@@ -65,16 +71,12 @@ export class Encoders {
     return joined
   }
 
-  async #encodeHere(ipc: Uint8Array<ArrayBuffer>): Promise<Reply> {
-    return { piece: encodeRowGroup(await loadParquetWasm(), ipc, this.#codec), spare: ipc.buffer }
-  }
-
   #chooseThread(): EncoderThread | undefined {
     if (this.#maxThreads === 1 || this.#bytesSeen < SMALL_EXPORT_BYTES) return undefined
     if (this.#threads.length < this.#maxThreads && this.#threads.every(({ load }) => load > 0)) {
       const parquetWasmPath = findParquetWasm()
       if (!parquetWasmPath) return undefined
-      this.#threads.push(new EncoderThread(parquetWasmPath, this.#codec))
+      this.#threads.push(new EncoderThread(parquetWasmPath))
     }
     return this.#threads.reduce((best, thread) => (thread.load < best.load ? thread : best))
   }
@@ -90,13 +92,17 @@ function findParquetWasm(): string | undefined {
   }
 }
 
+async function encodeHere(request: EncodeRequest): Promise<Reply> {
+  return { piece: encodeRowGroup(await loadParquetWasm(), request), spare: request.ipc.buffer }
+}
+
 class EncoderThread {
   readonly #worker: Worker
   readonly #waiting: { resolve(reply: Reply): void; reject(error: unknown): void }[] = []
   #failure: unknown
 
-  constructor(parquetWasmPath: string, codec: Codec) {
-    this.#worker = new Worker(workerSource, { eval: true, execArgv: [], workerData: { parquetWasmPath, codec } })
+  constructor(parquetWasmPath: string) {
+    this.#worker = new Worker(workerSource, { eval: true, execArgv: [], workerData: { parquetWasmPath } })
     this.#worker.on('message', (reply: Reply) => {
       this.#waiting.shift()?.resolve(reply)
       if (this.load === 0) this.#worker.unref()
@@ -109,10 +115,10 @@ class EncoderThread {
     return this.#waiting.length
   }
 
-  encode(ipc: Uint8Array<ArrayBuffer>): Promise<Reply> {
+  encode(request: EncodeRequest): Promise<Reply> {
     if (this.#failure) return Promise.reject(this.#failure)
     this.#worker.ref()
-    this.#worker.postMessage(ipc, [ipc.buffer])
+    this.#worker.postMessage(request, [request.ipc.buffer])
     return new Promise((resolve, reject) => this.#waiting.push({ resolve, reject }))
   }
 

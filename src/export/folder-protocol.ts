@@ -5,7 +5,7 @@
  * the job: its committer, after publishing every file, or whoever aborts it. Anyone can then carry the outcome out, so
  * a job that was killed is settled by the next one. `plan/exported.ts` reads the same records.
  */
-import { LakescanError, messageOf } from '../errors.js'
+import { hasCode, LakescanError, messageOf } from '../errors.js'
 import type { Io } from '../io/io.js'
 import { joinLocation, redact } from '../io/location.js'
 import {
@@ -66,6 +66,8 @@ export class FolderProtocol implements CommitProtocol {
     const before = await this.#state()
     checkNotTable(this.#destination, before)
     if (this.#includes(before.manifest, job)) return this.#finished(job)
+    // Even an export that is then refused finishes one that was killed after its commit.
+    for (const { id } of before.manifest?.jobs ?? []) if (before.stagedJobs.includes(id)) await this.#settle(id)
     if (!(await admit(this.#io, this.#destination, before, job))) return resultOf('skipped', [])
     await checkNoRivalShards(this.#io, this.#destination, before, job)
     if (await this.#read(outcomeRecord(job.id))) await this.#settle(job.id)
@@ -76,6 +78,7 @@ export class FolderProtocol implements CommitProtocol {
       await this.#settleOthers(job, before)
     } catch (error) {
       if (job.taskCount === 1) await cleanUp(error, () => this.abortJob(job))
+      else if (!hasCode(error, 'destination') && (await this.#hasCommitted(job))) return this.#finished(job)
       throw error
     }
     return (await this.#hasCommitted(job)) ? this.#finished(job) : undefined

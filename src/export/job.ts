@@ -26,7 +26,7 @@ export function describeJob(request: JobRequest): ExportJob {
   const { name, rows, taskCount, mode = 'error', filePrefix = 'part' } = request
   if (request.fields.length === 0) throw invalid('An export needs at least one column.')
   const fields = request.fields.map(bareField)
-  checkNames(fields)
+  checkFields(fields)
   const partitionBy = partitionColumns(fields, request.partitionBy ?? [])
   if (mode === 'overwrite-partitions' && partitionBy.length === 0) {
     throw invalid('The mode overwrite-partitions needs columns to partition by. Name them, or use overwrite.')
@@ -53,7 +53,7 @@ function bareType(type: Type): Type {
   return type.kind === 'map' ? { ...type, key: bareField(type.key), value: bareField(type.value) } : type
 }
 
-function checkNames(fields: readonly Field[]): void {
+function checkFields(fields: readonly Field[]): void {
   const seen = new Set<string>()
   for (const { name, type } of fields) {
     if (seen.has(name)) throw invalid(`Two columns are named "${name}". Rename one, or leave it out.`)
@@ -61,7 +61,10 @@ function checkNames(fields: readonly Field[]): void {
     if (type.kind === 'struct' && type.fields.length === 0) {
       throw new LakescanError('unsupported', `"${name}" is an empty struct, which Parquet cannot hold. Leave it out.`)
     }
-    checkNames(childrenOf(type))
+    if (type.kind === 'decimal' && !(type.scale >= 0 && type.scale <= type.precision && type.precision <= 38)) {
+      throw new LakescanError('unsupported', `"${name}" is ${typeName(type)}, which cannot be written. Cast it.`)
+    }
+    checkFields(childrenOf(type))
   }
 }
 

@@ -8,6 +8,8 @@ import { forEachSettled } from './each.js'
 import type { FileSink } from './protocol.js'
 import type { Target } from './target.js'
 
+const DRAFT_ATTEMPTS = 20
+
 const CODES: Readonly<Record<string, ErrorCode>> = {
   EACCES: 'access-denied',
   EPERM: 'access-denied',
@@ -85,7 +87,7 @@ export class LocalTarget implements Target {
   ): Promise<void> {
     const path = join(this.#root, name)
     const draft = join(this.#root, jobFolder(jobId), `${randomUUID()}.draft`)
-    return explained('write', path, async () => {
+    const write = async () => {
       await this.#makeFolder(dirname(draft))
       try {
         await withFile(draft, 'wx', (file) => file.writeFile(bytes).then(() => file.datasync()))
@@ -94,6 +96,17 @@ export class LocalTarget implements Target {
         await rm(draft, { force: true })
       }
       await syncFolder(dirname(path))
+    }
+    return explained('write', path, async () => {
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await write()
+        } catch (error) {
+          // Each shard that finishes the job clears its folder, and with it the drafts of the others.
+          // Node's mkdir reports a folder that vanishes under it as ENOTDIR.
+          if (!['ENOENT', 'ENOTDIR'].includes(systemCodeOf(error)) || attempt === DRAFT_ATTEMPTS) throw error
+        }
+      }
     })
   }
 

@@ -11,6 +11,7 @@ import type { Field } from '../schema/types.js'
 import { CODECS, type Codec } from './encode.js'
 import { Encoders } from './encoders.js'
 import { OpenFiles } from './files.js'
+import { narrowColumn, narrowField } from './narrow.js'
 import { rowsByPartition } from './partition.js'
 import type { CommitProtocol, StagedFile, TaskAttempt } from './protocol.js'
 
@@ -18,6 +19,8 @@ const MiB = 2 ** 20
 const WAITING_BYTES = 128 * MiB
 /** Batches are joined up to this size before they are split by partition, so that the parts are not crumbs. */
 const WINDOW_BYTES = 32 * MiB
+/** Shorter batches cost less to join than to hand over one by one. */
+const CRUMB_ROWS = 1024
 /** Roughly what a column's objects take on the heap. */
 const COLUMN_OVERHEAD_BYTES = 512
 
@@ -45,7 +48,9 @@ export class TaskWriter {
   readonly #protocol: CommitProtocol
   readonly #settings: WriterSettings
   readonly #signal: AbortSignal
-  /** The columns that files hold: all but the partition columns. */
+  /** All columns, as they wait. */
+  readonly #fields: readonly Field[]
+  /** Of those, the ones that files hold: all but the partition columns. */
   readonly #stored: BatchSchema
   readonly #encoders: Encoders
   readonly #files: OpenFiles
@@ -63,16 +68,23 @@ export class TaskWriter {
     this.#protocol = protocol
     this.#settings = settings
     this.#signal = signal
-    this.#stored = { fields: fields.filter(({ name }) => !partitionBy.includes(name)) }
+    const isStored = ({ name }: Field) => !partitionBy.includes(name)
+    this.#fields = fields.map((field) => (isStored(field) ? narrowField(field) : field))
+    this.#stored = { fields: this.#fields.filter(isStored) }
     this.#encoders = new Encoders(this.#stored, settings.codec, settings.threads)
-    this.#files = this.#openFiles(this.#stored.fields)
+    this.#files = this.#openFiles(fields.filter(isStored))
   }
 
   /** The batch's buffers are read later, and must not change. */
   async write({ length, columns }: Batch): Promise<void> {
     if (length === 0) return
-    const batch = { length, columns: columns.map((column) => toLayout(column, undefined)) }
-    if (this.#attempt.job.partitionBy.length === 0) return this.#add('', batch)
+    const { fields, partitionBy } = this.#attempt.job
+    const asItWaits = (field: Field, index: number) => {
+      const column = toLayout(columns[index], undefined)
+      return partitionBy.includes(field.name) ? column : narrowColumn(field, column)
+    }
+    const batch = { length, columns: fields.map(asItWaits) }
+    if (partitionBy.length === 0) return this.#add('', batch)
     this.#window.add(batch)
     if (this.#window.bytes >= WINDOW_BYTES) await this.#splitWindow()
   }
@@ -92,7 +104,8 @@ export class TaskWriter {
 
   async #splitWindow(): Promise<void> {
     if (this.#window.length === 0) return
-    const { fields, partitionBy } = this.#attempt.job
+    const fields = this.#fields
+    const { partitionBy } = this.#attempt.job
     const { columns } = concatBatches({ fields }, this.#window.batches)
     this.#window = new Rows()
     const all = fields.map((field, index) => ({ field, column: columns[index] }))
@@ -134,7 +147,8 @@ export class TaskWriter {
     this.#waiting.delete(folder)
     this.#waitingBytes -= bytes
     this.#rowsInFile.set(folder, ((this.#rowsInFile.get(folder) ?? 0) + length) % this.#settings.maxRowsPerFile)
-    const piece = this.#encoders.encode(batches)
+    const isCrumbs = length < batches.length * CRUMB_ROWS
+    const piece = this.#encoders.encode(isCrumbs ? [concatBatches(this.#stored, batches)] : batches)
     // A failure is thrown when its turn comes.
     piece.catch(() => {})
     this.#encoding.push({ folder, rows: length, piece })

@@ -45,7 +45,7 @@ export function relationOf(snapshot: Snapshot): Relation {
 }
 
 /** The fields that callers may name. The read schema alone will not do: it keeps dropped fields, in structs too. */
-export function nameableFields({ fields }: ReadSchema, columns: readonly Field[] = fields): Field[] {
+export function nameableFields({ fields }: ReadSchema, columns: readonly Field[]): Field[] {
   return [...columns, ...fields.filter((field) => field.metadata && !columns.some(({ id }) => id === field.id))]
 }
 

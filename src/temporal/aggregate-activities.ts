@@ -85,8 +85,8 @@ export function aggregateActivities(options: ReadOptions): AggregateActivities {
   }
 }
 
-function aggregationOf({ readSchema }: Plan, { aggregates, groupBy = [] }: AggregateInput): Aggregation {
-  return bindAggregation(aggregates, groupBy, nameableFields(readSchema))
+function aggregationOf({ readSchema, output }: Plan, { aggregates, groupBy = [] }: AggregateInput): Aggregation {
+  return bindAggregation(aggregates, groupBy, nameableFields(readSchema, output.fields))
 }
 
 function rowsAsText({ fields }: BatchSchema, { length, columns }: Batch): AggregateOutput['rows'] {

@@ -113,6 +113,18 @@ export function commitSuite(place: Place) {
     ])
   })
 
+  test('an export that was lost after its commit is finished even by a rerun that is refused', async () => {
+    const { write, stepped, tidy } = start()
+    let isLost = false
+    const protocol = await stepped((name) => {
+      isLost ||= name === 'before replace _SUCCESS'
+      if (isLost) throw new Error('gone')
+    })
+    await expect(write(NEW, { protocol })).rejects.toThrow('has committed')
+    await expect(write(NEW)).rejects.toThrow('already holds')
+    await tidy(NEW)
+  })
+
   test('the first error survives, with the errors of clean-up attached', async () => {
     const { write, stepped } = start()
     const first = new Error('the source broke')

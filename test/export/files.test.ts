@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import * as arrow from 'apache-arrow'
-import { Compression, ParquetFile } from 'parquet-wasm'
+import { Compression, Encoding, ParquetFile } from 'parquet-wasm'
 import { expect, test } from 'vitest'
 import { exportBatches, openTable } from '../../src/index.js'
 import { FIXTURE_NAMES, fixtureAnswers, fixturePath } from '../support/fixtures.js'
@@ -101,6 +101,34 @@ test("names, nullability and field ids are the target schema's, at every depth",
     ['x', true, '9'],
   ])
   expect(await rowsAt(out)).toEqual([{ key: 1, at: { x: 0.5 } }])
+})
+
+test.each([
+  [9, 999_999_999n, 2n ** 31n],
+  [18, 10n ** 18n - 1n, 2n ** 63n],
+])(
+  'decimals of %i digits keep their sign and type, and one that is too long is refused',
+  async (precision, most, tooLong) => {
+    const decimals = (values) => {
+      const words = BigInt64Array.from(values.flatMap((value) => [value, value >> 64n]))
+      const type = new arrow.Decimal(0, precision, 128)
+      return new arrow.Table({ d: arrow.makeVector(arrow.makeData({ type, data: new Uint32Array(words.buffer) })) })
+    }
+    const out = scratch()
+    const { files } = await exportBatches(decimals([-most, -1n, most]), out)
+    const column = (await tableOf(out, files[0])).getChild('d')
+    expect(column.type).toMatchObject({ precision, scale: 0 })
+    expect([...column].map(String)).toEqual([-most, -1n, most].map(String))
+    await expect(exportBatches(decimals([tooLong]), scratch())).rejects.toMatchObject({ code: 'overflow' })
+  },
+)
+
+test('numbers get a dictionary only where they repeat', async () => {
+  const id = Int32Array.from(range(0, 5000))
+  const out = scratch()
+  const { files } = await exportBatches(arrow.makeTable({ id, digit: id.map((value) => value % 10) }), out)
+  const [group] = await rowGroupsOf(out, files[0])
+  expect(group.columns().map((column) => column.encodings().includes(Encoding.RLE_DICTIONARY))).toEqual([false, true])
 })
 
 test('a UUID keeps its logical type after a list and a map', async () => {
