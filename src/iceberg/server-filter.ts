@@ -72,3 +72,13 @@ function literalOf(type: PrimitiveType, value: Scalar): Scalar | string | undefi
       return undefined
   }
 }
+
+/** The names in a filter of the API, in its older form or its newer. Of a nested field, servers may give the last only. */
+export function columnsNamedIn(json: unknown): string[] {
+  if (typeof json !== 'object' || json === null) return []
+  return Object.entries(json).flatMap(([key, value]) =>
+    typeof value === 'string' && (key === 'term' || key === 'name')
+      ? value.split('.').slice(-1)
+      : columnsNamedIn(value),
+  )
+}

@@ -11,7 +11,7 @@ import { JsonObject } from './json.js'
 import { parseScalar } from './literal.js'
 import type { ServerPlanner, SnapshotEntry } from './metadata.js'
 import { Pruner } from './pruner.js'
-import { serverFilter } from './server-filter.js'
+import { columnsNamedIn, serverFilter } from './server-filter.js'
 import { type Partition, partitionOf, type TableView } from './view.js'
 
 const CONTENTS = new Map<string, ContentFile['content']>([
@@ -30,13 +30,14 @@ export async function serverTasks(
   const written = schemas.get(snapshot.schemaId ?? -1) ?? currentSchema
   const filter = serverFilter({ op: 'and', operands: conjuncts }, [columns, currentSchema, written])
   const request = { 'snapshot-id': snapshot.id, 'use-snapshot-schema': columns !== currentSchema, filter }
+  const sentColumns = columnsNamedIn(filter)
   const pruner = new Pruner(view, conjuncts)
   const tasks: ScanTask[] = []
   for (const page of await planner(io, request)) {
     const deletesOf = deleteResolver(view, page['delete-files'] ?? [])
     for (const json of page['file-scan-tasks'] ?? []) {
       const planned = new JsonObject(json, `The plan of ${source}`, 'a file scan task')
-      if (!filter) refuseOwnFilter(planned, source)
+      refuseOwnFilter(planned, sentColumns, source)
       const file = contentFileOf(view, planned.object('data-file'))
       const residual = pruner.residualOf(file.partition)
       io.metrics.files.total++
@@ -48,10 +49,11 @@ export async function serverTasks(
   return tasks.sort((a, b) => (a.location < b.location ? -1 : 1))
 }
 
-/** A residual of no filter can only be a policy of the server's, which would be broken by ignoring it. */
-function refuseOwnFilter(planned: JsonObject, source: string): void {
+/** A residual that is not a rest of our filter is a policy of the server's, which would be broken by ignoring it. */
+function refuseOwnFilter(planned: JsonObject, sentColumns: readonly string[], source: string): void {
   const residual = planned.get('residual-filter') ?? true
   if (residual === true || (residual as { type?: unknown }).type === 'true') return
+  if (sentColumns.length > 0 && columnsNamedIn(residual).every((name) => sentColumns.includes(name))) return
   throw new LakescanError(
     'unsupported',
     `The catalog adds a row filter of its own to ${source}, which lakescan does not apply. Use an engine that does.`,

@@ -140,5 +140,7 @@ describe('server-side planning', () => {
     await expect(idsOf(table.changes({ from }))).rejects.toMatchObject({ code: 'unsupported' })
     completed['file-scan-tasks'][0]['residual-filter'] = { type: 'eq', term: 'id', value: 7 }
     await expect(idsOf(table.scan())).rejects.toMatchObject({ code: 'unsupported' })
+    await expect(idsOf(table.scan({ where: "region = 'west'" }))).rejects.toMatchObject({ code: 'unsupported' })
+    expect(await idsOf(table.scan({ where: 'id = 7' }))).toEqual([7])
   })
 })
