@@ -131,7 +131,7 @@ export class AggregateMerger {
       const maker = new ColumnMaker(arena)
       return new KeyCoder(arena, this.#keys)
         .keys()
-        .map((lane) => takeRows(lane.type, maker.toColumn(lane), Uint32Array.from(groups)))
+        .map((lane) => takeRows(lane.type, maker.toWholeColumn(lane), Uint32Array.from(groups)))
     })
     return { groups, keys }
   }

@@ -136,11 +136,13 @@ test.each([
   expect(await checkValues(table.scan({ threads }), size, (row) => label(Math.floor(row / run)))).toBe(4 * run)
 })
 
-test('returns a dictionary that is larger than the strings of a batch may be', async () => {
+test('returns a dictionary, and group keys, that are larger than the strings of a batch may be', async () => {
   const table = await tableOf(TEXT, 2, dictionaryPage([130 * MiB, 131 * MiB]), codes([1, 1], [1, 0]))
   const [{ values, dictionary }] = (await table.scan({ dictionary: true }).toArrow()).getChildAt(0).data
   expect([...values]).toEqual([1, 0])
   expect([...dictionary.data[0].valueOffsets]).toEqual([0, 130 * MiB, 261 * MiB])
+  const groups = await table.scan().aggregate(['count(*)'], { groupBy: ['text'] })
+  expect(groups.getChildAt(0).data[0].valueOffsets[2]).toBe(261 * MiB)
 })
 
 test('counts each row once when lists prove too large for their window', async () => {
