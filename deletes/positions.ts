@@ -3,10 +3,9 @@ import { viewAs } from '../src/columns/buffers.js'
 import type { Batch, BatchSchema } from '../src/columns/column.js'
 import { bytesReader } from '../src/columns/scalars.js'
 import { LakescanError } from '../src/errors.js'
-import { grown } from '../src/kernels/hash-tables.js'
 import { decodeUtf8 } from '../src/schema/scalar.js'
 import { INT64, STRING } from '../src/schema/types.js'
-import { type RowSet, rowSetOf } from './row-set.js'
+import { CONTAINER_ROWS, type RowSet, rowSetOf } from './row-set.js'
 
 const FILE_PATH_ID = 2147483546
 
@@ -22,59 +21,55 @@ export const POSITION_DELETE_SCHEMA: BatchSchema = {
 /** No file has a position this high, and above it a number is no longer exact. */
 const HIGHEST_HIGH_WORD = 2 ** 21
 
-interface Positions {
-  values: Float64Array
-  count: number
-  isSorted: boolean
-}
+type Blocks = Map<number, Uint16Array[]>
 
 /** The deleted rows of each data file, by its recorded path. */
 export async function readPositionDeletes(
   location: string,
   batches: AsyncIterable<Batch>,
 ): Promise<Map<string, RowSet>> {
-  const byPath = new Map<string, Positions>()
+  const byPath = new Map<string, Blocks>()
   for await (const { length, columns } of batches) {
     const [paths, positions] = columns
     if (!paths.dictionary || paths.nullCount + positions.nullCount > 0)
       throw badDeletes(location, 'lacks its file_path or pos')
     const pathAt = bytesReader(paths.dictionary)
     const codes = viewAs(Int32Array, paths.values)
-    const words = viewAs(Uint32Array, positions.values)
-    const byCode: Positions[] = []
+    const words = viewAs(Int32Array, positions.values)
+    const lows = new Uint16Array(length)
+    const byCode: Blocks[] = []
     for (let start = 0, end = 0; start < length; start = end) {
-      const code = codes[start]
-      while (end < length && codes[end] === code) end++
-      byCode[code] ??= positionsFor(byPath, decodeUtf8(pathAt(code)))
-      if (!append(byCode[code], words, start, end)) throw badDeletes(location, 'has a position that no file can have')
+      end = takeRun(codes, words, start, lows)
+      const high = words[2 * start + 1] >>> 0
+      if (high >= HIGHEST_HIGH_WORD) throw badDeletes(location, 'has a position that no file can have')
+      byCode[codes[start]] ??= entryOf(byPath, decodeUtf8(pathAt(codes[start])), () => new Map())
+      const firstRow = high * 2 ** 32 + (words[2 * start] >>> 16) * CONTAINER_ROWS
+      entryOf(byCode[codes[start]], firstRow, () => []).push(lows.subarray(start, end))
     }
   }
-  const sets = new Map<string, RowSet>()
-  for (const [path, { values, count, isSorted }] of byPath) {
-    sets.set(path, rowSetOf(isSorted ? values.subarray(0, count) : values.subarray(0, count).sort()))
-  }
-  return sets
+  return new Map([...byPath].map(([path, blocks]) => [path, rowSetOf(blocks)]))
 }
 
-function positionsFor(byPath: Map<string, Positions>, path: string): Positions {
-  const positions = byPath.get(path) ?? { values: new Float64Array(0), count: 0, isSorted: true }
-  byPath.set(path, positions)
-  return positions
+/** Copies the low 16 bits of the positions from `start` on that share a file and a container, and returns their end. */
+function takeRun(codes: Int32Array, words: Int32Array, start: number, lows: Uint16Array): number {
+  const code = codes[start]
+  const middle = words[2 * start] >> 16
+  const high = words[2 * start + 1]
+  let row = start
+  for (
+    ;
+    row < lows.length && codes[row] === code && words[2 * row] >> 16 === middle && words[2 * row + 1] === high;
+    row++
+  ) {
+    lows[row] = words[2 * row]
+  }
+  return row
 }
 
-function append(positions: Positions, words: Uint32Array, start: number, end: number): boolean {
-  let { count, isSorted } = positions
-  const values = grown(positions.values, count + end - start)
-  let previous = count > 0 ? values[count - 1] : 0
-  for (let row = start; row < end; row++) {
-    if (words[2 * row + 1] >= HIGHEST_HIGH_WORD) return false
-    const position = words[2 * row] + words[2 * row + 1] * 2 ** 32
-    if (position < previous) isSorted = false
-    values[count++] = position
-    previous = position
-  }
-  Object.assign(positions, { values, count, isSorted })
-  return true
+function entryOf<Key, Value>(map: Map<Key, Value>, key: Key, make: () => Value): Value {
+  const value = map.get(key) ?? make()
+  map.set(key, value)
+  return value
 }
 
 function badDeletes(location: string, cause: string): LakescanError {

@@ -11,12 +11,18 @@ const FEWEST_WITH_OFFSETS = 4
 /** Positions must stay exact as numbers. */
 const MOST_BUCKETS = 2 ** 21
 
+export interface Bitmap extends RowSet {
+  readonly cardinality: number
+  /** The highest position, or -1. */
+  readonly last: number
+}
+
 function malformed(cause: string): LakescanError {
   return new LakescanError('corrupt', `its Roaring bitmap ${cause}`)
 }
 
 /** `isLegacy` is Delta's early layout: a count, then each 32-bit bitmap behind its length, its place being its key. */
-export function readRoaring(bytes: Uint8Array, isLegacy: boolean): { rows: RowSet; cardinality: number } {
+export function readRoaring(bytes: Uint8Array, isLegacy: boolean): Bitmap {
   return withArena((arena) => {
     const copy = arena.store(bytes)
     return new RoaringReader(bytes, (start) => arena.kernels.countBits(copy + start, 0, CONTAINER_ROWS)).read(isLegacy)
@@ -37,7 +43,7 @@ class RoaringReader {
     this.#countBitset = countBitset
   }
 
-  read(isLegacy: boolean): { rows: RowSet; cardinality: number } {
+  read(isLegacy: boolean): Bitmap {
     const buckets = this.#uint32() + (isLegacy ? 0 : this.#uint32() * 2 ** 32)
     for (let bucket = 0, previous = -1; bucket < buckets; bucket++) {
       const word = this.#uint32()
@@ -50,8 +56,12 @@ class RoaringReader {
       previous = key
     }
     if (this.#at !== this.#bytes.length) throw malformed('is followed by stray bytes')
-    const rows = { containers: this.#containers, bytes: this.#bytes, last: this.#lastPosition() }
-    return { rows, cardinality: this.#cardinality }
+    return {
+      containers: this.#containers,
+      bytes: this.#bytes,
+      cardinality: this.#cardinality,
+      last: this.#lastPosition(),
+    }
   }
 
   #readBucket(base: number): void {

@@ -1,5 +1,5 @@
 /** A set of row positions in Roaring's containers, which turn into mask words without listing the positions. */
-import { dataViewOf } from '../src/columns/buffers.js'
+import { bytesOf, dataViewOf } from '../src/columns/buffers.js'
 import { type Arena, Scratch } from '../src/kernels/arena.js'
 
 export const CONTAINER_ROWS = 65536
@@ -23,8 +23,6 @@ export interface RowSet {
   /** In ascending order, of rows and of bytes. */
   readonly containers: readonly Container[]
   readonly bytes: Uint8Array
-  /** The highest position, or -1. */
-  readonly last: number
 }
 
 /** The containers that touch the rows from `start` to `end`, or undefined if there are none. */
@@ -37,30 +35,35 @@ export function sliceRowSet(set: RowSet, start: number, end: number): RowSet | u
     start: container.start - base,
     end: container.end - base,
   }))
-  return { containers, bytes: set.bytes.subarray(base, touching[touching.length - 1].end), last: set.last }
+  return { containers, bytes: set.bytes.subarray(base, touching[touching.length - 1].end) }
 }
 
-/** `positions` must be in ascending order, and may repeat. */
-export function rowSetOf(positions: Float64Array): RowSet {
-  const containers: Container[] = []
-  const bytes = new Uint8Array(positions.length * 2)
-  const view = dataViewOf(bytes)
-  for (let first = 0, start = 0; first < positions.length; ) {
-    const firstRow = positions[first] - (positions[first] % CONTAINER_ROWS)
-    let after = first
-    while (after < positions.length && positions[after] < firstRow + CONTAINER_ROWS) after++
-    const kind = after - first > MOST_ARRAY_VALUES ? 'bitset' : 'array'
-    const end = start + (kind === 'bitset' ? BITSET_BYTES : 2 * (after - first))
-    for (let i = first; i < after; i++) {
-      const row = (positions[i] - firstRow) | 0
-      if (kind === 'bitset') bytes[start + (row >>> 3)] |= 1 << (row & 7)
-      else view.setUint16(start + 2 * (i - first), row, true)
+/** `blocks` has, by the first row of each container, runs of 16-bit positions in any order. They may repeat. */
+export function rowSetOf(blocks: ReadonlyMap<number, readonly Uint16Array[]>): RowSet {
+  let size = 0
+  const containers = [...blocks]
+    .sort(([a], [b]) => a - b)
+    .map(([firstRow, runs]): Container => {
+      const cardinality = runs.reduce((sum, run) => sum + run.length, 0)
+      const kind = cardinality > MOST_ARRAY_VALUES ? 'bitset' : 'array'
+      const start = size
+      size += kind === 'bitset' ? BITSET_BYTES : 2 * cardinality
+      return { firstRow, kind, cardinality, start, end: size }
+    })
+  const bytes = new Uint8Array(size)
+  for (const { firstRow, kind, start } of containers) {
+    let at = start
+    for (const run of blocks.get(firstRow) ?? []) {
+      if (kind === 'bitset') setRows(bytes, start, run)
+      else bytes.set(bytesOf(run), at)
+      at += run.byteLength
     }
-    containers.push({ firstRow, kind, cardinality: after - first, start, end })
-    start = end
-    first = after
   }
-  return { containers, bytes: bytes.slice(0, containers.at(-1)?.end ?? 0), last: positions.at(-1) ?? -1 }
+  return { containers, bytes }
+}
+
+function setRows(bytes: Uint8Array, start: number, rows: Uint16Array): void {
+  for (let i = 0; i < rows.length; i++) bytes[start + (rows[i] >>> 3)] |= 1 << (rows[i] & 7)
 }
 
 /** Turns sets into bitmaps over a window of rows. */

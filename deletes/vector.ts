@@ -5,8 +5,7 @@ import type { Io } from '../src/io/io.js'
 import type { InlineVector, StoredVector } from '../src/plan/task.js'
 import { crc32 } from '../src/util/crc32.js'
 import { decodeZ85 } from '../src/util/z85.js'
-import { readRoaring } from './roaring.js'
-import type { RowSet } from './row-set.js'
+import { type Bitmap, readRoaring } from './roaring.js'
 
 export type Vector = StoredVector | InlineVector
 
@@ -34,13 +33,13 @@ function vectorError(vector: Vector, dataFile: string, error: unknown): unknown 
 }
 
 /** Reads exactly the vector's bytes. The caller must also pass the result to `checkPositions`. */
-export async function loadVector(io: Io, vector: Vector, dataFile: string): Promise<RowSet> {
+export async function loadVector(io: Io, vector: Vector, dataFile: string): Promise<Bitmap> {
   const counters = io.metrics.vectors
   counters.descriptors++
   try {
-    const { rows, cardinality } = vector.kind === 'vector' ? await loadStored(io, vector) : decodeInline(vector)
-    if (cardinality !== vector.cardinality) {
-      throw fault(`its cardinality is ${cardinality}, but the table's metadata says ${vector.cardinality}`)
+    const rows = vector.kind === 'vector' ? await loadStored(io, vector) : decodeInline(vector)
+    if (rows.cardinality !== vector.cardinality) {
+      throw fault(`its cardinality is ${rows.cardinality}, but the table's metadata says ${vector.cardinality}`)
     }
     return rows
   } catch (error) {
@@ -48,14 +47,12 @@ export async function loadVector(io: Io, vector: Vector, dataFile: string): Prom
   }
 }
 
-export function checkPositions(vector: Vector, rows: RowSet, dataFile: string, rowCount: number): void {
+export function checkPositions(vector: Vector, rows: Bitmap, dataFile: string, rowCount: number): void {
   if (rows.last < rowCount) return
   throw vectorError(vector, dataFile, fault(`it deletes position ${rows.last} of a file with ${rowCount} rows`))
 }
 
-type Decoded = ReturnType<typeof readRoaring>
-
-function loadStored(io: Io, { location, offset, size }: StoredVector): Promise<Decoded> {
+function loadStored(io: Io, { location, offset, size }: StoredVector): Promise<Bitmap> {
   if (!(offset >= 0 && size >= FRAME_BYTES + 4)) throw fault(`its recorded size is ${size} bytes, at offset ${offset}`)
   return io.cached({ location }, `vector ${offset} ${size}`, async () => {
     const counters = io.metrics.vectors
@@ -65,7 +62,7 @@ function loadStored(io: Io, { location, offset, size }: StoredVector): Promise<D
     counters.bytes += frame.length
     const value = decodeData(unframe(frame, size))
     counters.milliseconds += performance.now() - began
-    return { value, bytes: size + value.rows.containers.length * CONTAINER_OVERHEAD_BYTES }
+    return { value, bytes: size + value.containers.length * CONTAINER_OVERHEAD_BYTES }
   })
 }
 
@@ -83,7 +80,7 @@ function unframe(frame: Uint8Array, size: number): Uint8Array {
   return data
 }
 
-function decodeInline({ z85, size }: InlineVector): Decoded {
+function decodeInline({ z85, size }: InlineVector): Bitmap {
   const padded = decodeZ85(z85)
   if (!padded) throw fault('it is not Z85 text')
   if (size < 4 || padded.length < size || padded.length >= size + 4) {
@@ -98,6 +95,6 @@ function magicOf(data: Uint8Array): number {
   return magic
 }
 
-function decodeData(data: Uint8Array): Decoded {
+function decodeData(data: Uint8Array): Bitmap {
   return readRoaring(data.subarray(4), magicOf(data) === LEGACY_MAGIC)
 }

@@ -19,6 +19,9 @@ export class TooManyBytes extends LakescanError {
   }
 }
 
+/** Values are widened and copied out this many at a time, so that they pass through the cache and not memory. */
+const STRETCH_ROWS = 2048
+
 export class ColumnMaker {
   readonly #arena: Arena
   readonly #gathered: Scratch
@@ -55,6 +58,9 @@ export class ColumnMaker {
       const values = arena.copy(out, length * 4)
       return { length, nullCount, validity, values, dictionary: this.#dictionary(lane.dictionary) }
     }
+    if (type.kind === 'decimal' || (byteWidth(type) === widthOf(type) && kindOf(type) !== ValueKind.Span)) {
+      return { length, nullCount, validity, values: this.#numbers(lane) }
+    }
     const values = plainValues(arena, lane, this.#gathered)
     if (type.kind === 'boolean' || byteWidth(type) !== undefined) {
       return { length, nullCount, validity, values: this.#fixedValues(type, values, length, canSplit) }
@@ -62,19 +68,47 @@ export class ColumnMaker {
     const offsets = this.#offsets.reserve(length * 4 + 4)
     const total = arena.kernels.spanOffsets(values, length, offsets)
     checkSize(total, canSplit)
-    const out = this.#output.reserve(Math.max(total, layout === 'view' ? length * 16 : 0))
-    arena.kernels.copySpans(values, length, out)
-    const bytes = arena.copy(out, total)
+    const starts = new Int32Array(arena.copy(offsets, length * 4 + 4).buffer)
+    const bytes = this.#strings(values, starts)
     if (layout === 'view') {
+      const out = this.#output.reserve(length * 16)
       arena.kernels.arrowViews(values, offsets, length, out)
       return { length, nullCount, validity, values: arena.copy(out, length * 16), viewBuffers: [bytes] }
     }
-    const column = { length, nullCount, validity, offsets: this.copyOffsets(offsets, length), values: bytes }
+    const column = { length, nullCount, validity, offsets: starts, values: bytes }
     return layout ? toLayout(column, layout) : column
   }
 
-  copyOffsets(address: number, length: number): Int32Array {
-    return new Int32Array(this.#arena.copy(address, length * 4 + 4).buffer)
+  #numbers(lane: Lane): Uint8Array {
+    const arena = this.#arena
+    const { type, length, dictionary } = lane
+    const narrow = widthOf(type)
+    const wide = type.kind === 'decimal' ? 16 : narrow
+    if (!dictionary && narrow === wide) return arena.copy(lane.values, length * wide)
+    const numbers = uninitialised(length * wide)
+    for (let start = 0; start < length; start += STRETCH_ROWS) {
+      const count = Math.min(STRETCH_ROWS, length - start)
+      const stretch = { ...lane, length: count, values: lane.values + start * (dictionary ? 4 : narrow) }
+      const values = plainValues(arena, stretch, this.#gathered)
+      const out = narrow === wide ? values : this.#output.reserve(count * wide)
+      if (narrow < wide) arena.kernels.resizeIntegers(values, count, narrow, true, wide, out)
+      numbers.set(arena.bytes.subarray(out, out + count * wide), start * wide)
+    }
+    return numbers
+  }
+
+  #strings(spans: number, offsets: Int32Array): Uint8Array {
+    const arena = this.#arena
+    const length = offsets.length - 1
+    const bytes = uninitialised(offsets[length])
+    for (let start = 0; start < length; start += STRETCH_ROWS) {
+      const end = Math.min(start + STRETCH_ROWS, length)
+      const size = offsets[end] - offsets[start]
+      const out = this.#output.reserve(size)
+      arena.kernels.copySpans(spans + start * 8, end - start, out)
+      bytes.set(arena.bytes.subarray(out, out + size), offsets[start])
+    }
+    return bytes
   }
 
   #dictionary(entries: Lane): Column {
@@ -94,7 +128,6 @@ export class ColumnMaker {
     const { kernels } = arena
     const width = byteWidth(type) ?? 1
     const isSpan = kindOf(type) === ValueKind.Span
-    if (width === widthOf(type) && !isSpan) return arena.copy(values, length * width)
     if (type.kind === 'float') {
       return bytesOf(Uint16Array.from(new Float32Array(arena.bytes.buffer, values, length), numberToHalf))
     }
@@ -104,13 +137,17 @@ export class ColumnMaker {
       kernels.compareValues(ValueKind.I32, 4, values, length, this.#zero, Order.Greater, out)
       return arena.copyBits(out, length)
     }
-    if (type.kind === 'decimal') kernels.resizeIntegers(values, length, widthOf(type), true, 16, out)
-    else if (!isSpan) kernels.truncateIntegers(values, length, width, out)
+    if (!isSpan) kernels.truncateIntegers(values, length, width, out)
     else if (!kernels.copyFixedSpans(values, length, width, out)) {
       throw new LakescanError('corrupt', `a value does not have the ${width} bytes of its type`)
     }
     return arena.copy(out, length * width)
   }
+}
+
+/** Every byte must be written. */
+function uninitialised(size: number): Uint8Array {
+  return new Uint8Array(Buffer.allocUnsafeSlow(size).buffer)
 }
 
 function checkSize(bytes: number, canSplit: boolean): void {

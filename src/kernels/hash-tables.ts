@@ -38,7 +38,7 @@ function mix(hash: number, word: number): number {
   return Math.imul(mixed ^ (mixed >>> 15), 0x85ebca6b) ^ (mixed >>> 13)
 }
 
-export function grown<T extends Int32Array | Uint8Array | Float64Array>(array: T, length: number): T {
+function grown<T extends Int32Array | Uint8Array>(array: T, length: number): T {
   if (length <= array.length) return array
   const larger = new (array.constructor as new (length: number) => T)(Math.max(length, array.length * 2))
   larger.set(array)

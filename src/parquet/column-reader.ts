@@ -9,7 +9,7 @@ import type { Arena } from '../kernels/arena.js'
 import { type Lane, type Selection, selectedRows } from '../kernels/lane.js'
 import { type ColumnPlan, type LeafPlan, leafPlansOf, type NestedPlan, needsLevels } from './binding.js'
 import { damaged, inFile } from './damage.js'
-import type { LeafSource } from './shape.js'
+import type { LeafSource, LeafUse } from './shape.js'
 
 /** One row group, as its column readers see it. */
 export interface RowGroupSource {
@@ -18,7 +18,7 @@ export interface RowGroupSource {
   readonly maker: ColumnMaker
   /** The position in the file of the row group's first row. */
   readonly firstRow: number
-  openLeaf(plan: LeafPlan, keepsLevels: boolean): LeafSource
+  openLeaf(plan: LeafPlan, use: LeafUse): LeafSource
 }
 
 export type ColumnReader = (selection: Selection) => Column
@@ -40,7 +40,7 @@ export function columnReader(group: RowGroupSource, plan: ColumnPlan, layout?: S
   const leaves = new Map<LeafPlan, { source: LeafSource; selection?: Selection; lane?: Lane }>()
 
   function load(leaf: LeafPlan, selection: Selection): { source: LeafSource; lane: Lane } {
-    const state = leaves.get(leaf) ?? { source: group.openLeaf(leaf, guides.has(leaf)) }
+    const state = leaves.get(leaf) ?? { source: group.openLeaf(leaf, guides.has(leaf) ? 'guide' : 'column') }
     leaves.set(leaf, state)
     if (state.selection !== selection || !state.lane) state.lane = readLeaf(group, leaf, state.source, selection)
     state.selection = selection
@@ -49,6 +49,7 @@ export function columnReader(group: RowGroupSource, plan: ColumnPlan, layout?: S
 
   function nestedReader(nested: NestedPlan): PartReader {
     const { kind, levels } = nested
+    // The first leaf, so that its lane becomes a column before any other is read.
     const guide = needsLevels(nested) ? leafPlansOf(nested)[0] : undefined
     if (guide) guides.add(guide)
     const readers = nested.children.map(partReader)

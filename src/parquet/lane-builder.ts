@@ -9,6 +9,16 @@ export interface Bits {
   readonly at: number
 }
 
+export interface LaneBuffers {
+  readonly values: Scratch
+  readonly codes: Scratch
+  readonly validity: Scratch
+}
+
+export function newLaneBuffers(arena: Arena): LaneBuffers {
+  return { values: new Scratch(arena), codes: new Scratch(arena), validity: new Scratch(arena) }
+}
+
 export class LaneBuilder {
   length = 0
   readonly #arena: Arena
@@ -20,13 +30,13 @@ export class LaneBuilder {
   #dictionary?: Lane
   #mayHaveNulls = false
 
-  constructor(arena: Arena, type: PrimitiveType) {
+  constructor(arena: Arena, type: PrimitiveType, buffers = newLaneBuffers(arena)) {
     this.#arena = arena
     this.#type = type
     this.#width = widthOf(type)
-    this.#values = new Scratch(arena)
-    this.#codes = new Scratch(arena)
-    this.#validity = new Scratch(arena)
+    this.#values = buffers.values
+    this.#codes = buffers.codes
+    this.#validity = buffers.validity
   }
 
   reset(): void {

@@ -13,7 +13,7 @@ import { badCodes, type DataPage, PageDecoder } from './page-decoder.js'
 import { ChunkPages, type ReadContext, type StoredPage } from './pages.js'
 import type { Promotion } from './promotion.js'
 import type { Leaf, Levels } from './schema.js'
-import { type LeafSource, type Shape, Shaper } from './shape.js'
+import { type LeafSource, type LeafUse, type Shape, Shaper } from './shape.js'
 
 /** With fewer than one row in this many wanted, codes are picked out one by one instead of unpacked. */
 const SPARSE_RATIO = 24
@@ -45,9 +45,9 @@ export class LeafReader implements LeafSource {
   /** Where the current page's rows end, if that is known. */
   #pageEndRow = 0
 
-  /** A reader that keeps levels can tell the shape of the structs and lists around its leaf. */
-  constructor(context: ReadContext, chunk: Chunk, leaf: Leaf, promotion: Promotion, keepsLevels: boolean) {
+  constructor(context: ReadContext, chunk: Chunk, leaf: Leaf, promotion: Promotion, use: LeafUse) {
     const { arena } = context
+    const keepsLevels = use === 'guide'
     this.#context = context
     this.#leaf = leaf
     this.#width = widthOf(promotion.to)
@@ -62,7 +62,7 @@ export class LeafReader implements LeafSource {
       promotion,
       keepsLevels || leaf.repetition > 0,
     )
-    this.#lane = new LaneBuilder(arena, promotion.to)
+    this.#lane = new LaneBuilder(arena, promotion.to, use === 'operand' ? undefined : context.columnLanes)
     this.#definitions = new Scratch(arena)
     this.#repetitions = new Scratch(arena)
     this.#rowStarts = new Scratch(arena)

@@ -5,6 +5,7 @@ import type { ScanMetrics } from '../metrics.js'
 import type { Chunk } from './chunk.js'
 import { damaged } from './damage.js'
 import { PAGE_HEADER, type PageHeader, PageType } from './format.js'
+import { type LaneBuffers, newLaneBuffers } from './lane-builder.js'
 import type { ByteSource } from './sources.js'
 import { ThriftReader } from './thrift.js'
 
@@ -15,6 +16,8 @@ const HEADER_GUESS = 256
 export class ReadContext {
   /** Compressed bytes on their way to a page. One buffer for all columns stays in the cache. */
   readonly input: Scratch
+  /** Likewise for the lanes that become columns at once. */
+  readonly columnLanes: LaneBuffers
   /** Pages that start before this row are another piece's to count. */
   firstRow = 0
 
@@ -24,6 +27,7 @@ export class ReadContext {
     public metrics: ScanMetrics,
   ) {
     this.input = new Scratch(arena)
+    this.columnLanes = newLaneBuffers(arena)
   }
 }
 

@@ -6,6 +6,12 @@ import type { Levels } from './schema.js'
 
 export type Shape = Pick<Column, 'length' | 'nullCount' | 'validity' | 'offsets'>
 
+/**
+ * An operand's lane is kept for a whole window. A column's lasts only until another column's leaf is read, and a guide
+ * is a column that also gives the shape of the structs and lists around it.
+ */
+export type LeafUse = 'operand' | 'column' | 'guide'
+
 /** The seam between the decoders: one leaf column of a row group, read forward. */
 export interface LeafSource {
   /** A value for each slot of the selected rows. The lane lasts until the next read. */

@@ -2,6 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Chunk } from '../parquet/chunk.js'
 import { intersect, rowsIn } from '../parquet/prune.js'
+import { keepFreedMemory } from './allocator.js'
 import { withBytesFor } from './fetch.js'
 import { sizeOf } from './gather.js'
 import type { Job, Piece, StepResult, Work } from './job.js'
@@ -62,7 +63,7 @@ export class Executor {
 
   /** How many pieces to have under way. */
   get depth(): number {
-    return this.#pool ? 2 * this.#threads + 1 : 1
+    return this.#pool ? 2 * this.#threads : 1
   }
 
   /** Tells of work to come, in rows times leaf columns. */
@@ -75,6 +76,7 @@ export class Executor {
       const values = rowsIn(job.ranges) * Object.keys(job.chunks).length
       this.#seenValues += values
       const isLarge = Math.max(this.#expectedValues, this.#seenValues) >= FEWEST_SCAN_VALUES
+      if (isLarge) keepFreedMemory()
       if (this.#threads > 1 && values >= FEWEST_JOB_VALUES && isLarge) {
         this.#pool ??= await import('./pool.js')
         yield* this.#workerRuns(job)
@@ -150,12 +152,13 @@ export class Executor {
     const canSeek = (chunk: Chunk): boolean =>
       Boolean(chunk.pages) || ('path' in job.bytes && chunk.valueCount === job.rowCount)
     if (!Object.values(job.chunks).every(canSeek)) return job.rowCount
-    const bytesPerRow = this.#bytesPerRow ?? job.output.length * GUESSED_VALUE_BYTES
+    const bytesPerRow = this.#bytesPerRow ?? guessBytesPerRow(job)
     const fitting = Math.min(MOST_PIECE_ROWS, PIECE_BYTES / Math.max(bytesPerRow, 1))
     const rows =
       fitting < PIECE_ROW_STEP / 2 ? Math.ceil(fitting) : Math.round(fitting / PIECE_ROW_STEP) * PIECE_ROW_STEP
     const first = job.ranges.find((range) => range[1] > start)?.[0] ?? job.rowCount
-    const end = Math.max(first, start) + rows
+    const from = Math.max(first, start)
+    const end = pageBoundary(job, from + rows / 2, from + rows)
     const last = job.ranges.at(-1)?.[1] ?? 0
     return last - end < rows / 4 ? job.rowCount : end
   }
@@ -167,4 +170,18 @@ export class Executor {
   #checkOpen(): void {
     if (this.#isClosed) throw new DOMException('The scan has ended.', 'AbortError')
   }
+}
+
+/**
+ * The last row in the range at which a page of the largest column starts, or else its end. A page that two pieces
+ * share is decoded twice, and most writers end the pages of all columns at the same rows.
+ */
+function pageBoundary({ chunks }: Job, after: number, end: number): number {
+  const { pages } = Object.values(chunks).reduce((a, b) => (b.uncompressedSize > a.uncompressedSize ? b : a))
+  return pages?.findLast(({ firstRow }) => firstRow > after && firstRow <= end)?.firstRow ?? end
+}
+
+function guessBytesPerRow({ output, chunks, rowCount }: Job): number {
+  const bytesOf = (chunk: Chunk): number => Math.max(chunk.uncompressedSize, chunk.valueCount * GUESSED_VALUE_BYTES)
+  return output.length === 0 ? 0 : Object.values(chunks).reduce((sum, chunk) => sum + bytesOf(chunk), 0) / rowCount
 }

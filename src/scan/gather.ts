@@ -1,7 +1,7 @@
 import type { Batch, BatchSchema, Column } from '../columns/column.js'
 import { concatBatches, sliceBatch } from '../columns/select.js'
 
-const MOST_GATHERED_BYTES = 32 * 2 ** 20
+const MOST_GATHERED_BYTES = 16 * 2 ** 20
 
 /** Cuts batches that are too long, and gathers short ones. One that is at least half full passes without a copy. */
 export class BatchGatherer {
@@ -18,7 +18,8 @@ export class BatchGatherer {
 
   add(batch: Batch): Batch[] {
     const size = this.#batchSize
-    if (batch.length * 2 >= size && batch.length <= size) return [...this.flush(), batch]
+    const isHalfFull = batch.length * 2 >= size || sizeOf(batch) * 2 >= MOST_GATHERED_BYTES
+    if (isHalfFull && batch.length <= size) return [...this.flush(), batch]
     const ready: Batch[] = []
     for (let start = 0; start < batch.length; ) {
       const end = Math.min(batch.length, start + size - this.#rows)

@@ -10,7 +10,7 @@ import type { Chunk } from '../parquet/chunk.js'
 import { type ColumnReader, columnReader, type RowGroupSource } from '../parquet/column-reader.js'
 import { LeafReader } from '../parquet/leaf-reader.js'
 import { ReadContext } from '../parquet/pages.js'
-import type { LeafSource } from '../parquet/shape.js'
+import type { LeafSource, LeafUse } from '../parquet/shape.js'
 import { fetchedSource, localSource } from '../parquet/sources.js'
 import { Accumulator, type PartialAggregates } from './accumulate.js'
 import { Filter, type Operands } from './filter.js'
@@ -46,11 +46,11 @@ export class JobReader {
     const source =
       'path' in bytes ? localSource(bytes.path, bytes.size, () => context.metrics.io) : fetchedSource(bytes.segments)
     const context: ReadContext = new ReadContext(arena, source, newMetrics())
-    const openLeaf = (plan: LeafPlan, keepsLevels: boolean): LeafSource => {
+    const openLeaf = (plan: LeafPlan, use: LeafUse): LeafSource => {
       const chunk = chunks[plan.leaf.index]
       const leaf = Decoder
         ? new Decoder(context, chunk, plan, job.rowCount)
-        : new LeafReader(context, chunk, plan.leaf, plan.promotion, keepsLevels)
+        : new LeafReader(context, chunk, plan.leaf, plan.promotion, use)
       this.#leaves.push(leaf)
       return leaf
     }

@@ -12,7 +12,7 @@ import { JobReader, type OtherDecoder } from './job-reader.js'
 const MOST_WINDOW_ROWS = 65536
 /** Smaller batches are cut from windows of this many rows. */
 const FEWEST_WINDOW_ROWS = 1024
-const MOST_WINDOW_BYTES = 32 * 2 ** 20
+const MOST_WINDOW_BYTES = 8 * 2 ** 20
 
 export class JobRunner {
   readonly #work: Work

@@ -38,7 +38,7 @@ interface OpenTask {
   readonly only?: Removal
 }
 
-/** A remote row group with fewer rows times leaf columns is one piece, and needs no request for its indexes. */
+/** A row group with fewer rows times leaf columns is not worth reading its indexes to cut it into pieces. */
 const FEWEST_SPLIT_VALUES = 4_000_000
 
 export async function openTask(scan: ScanState, task: ScanTask): Promise<PlannedJob[]> {
@@ -164,7 +164,7 @@ function rowsToReach(wanted: number, { rows }: Removal, firstRow: number): numbe
   return reach
 }
 
-/** Adds offset indexes to the chunks where pages will be skipped, or where pieces cannot find their rows without. */
+/** Adds offset indexes to the chunks where pages will be skipped, or where they help to cut it into pieces. */
 async function locatePages(
   file: ParquetFile,
   group: RowGroup,
@@ -173,7 +173,7 @@ async function locatePages(
   skips: boolean,
 ): Promise<void> {
   const isLarge = group.rowCount * leaves.length >= FEWEST_SPLIT_VALUES
-  const wanted = leaves.filter(({ repetition }) => skips || (file.path === undefined ? isLarge : repetition > 0))
+  const wanted = leaves.filter(({ repetition }) => skips || isLarge || (file.path !== undefined && repetition > 0))
   await Promise.all(
     wanted.map(async ({ index }) => {
       chunks[index] = { ...chunks[index], pages: await file.pageLocations(group, index, chunks[index]) }

@@ -36,7 +36,7 @@ export class Operand {
     this.#narrowed = new LaneBuilder(group.arena, type)
     this.#picks = new Scratch(group.arena)
     if (leaf) {
-      const source = group.openLeaf(leaf, false)
+      const source = group.openLeaf(leaf, 'operand')
       this.source = source
       this.#decode = (selection) => readLeaf(group, leaf, source, selection)
     } else {
