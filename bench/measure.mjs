@@ -9,13 +9,18 @@ import { mkdirSync, rmSync } from 'node:fs'
 import { OUTPUT } from './places.mjs'
 import { locate, Reader } from './processes.mjs'
 
-/** A peer this many times slower than the best is timed once, or stopped. */
-const FAR_BEHIND = 5
+/** A peer this many times slower than the best cannot set the ratio, and is timed once. */
+const BEHIND = 1.5
+/** A peer this many times slower is stopped. */
+const FAR_BEHIND = 3
 /** A first run shorter than this may be mostly warm-up, so it says too little to leave a peer behind. */
-const SHORTEST_SINGLE_RUN_MS = 3000
+const SHORTEST_SINGLE_RUN_MS = 1500
 const LONGEST_REPEATED_RUN_MS = 12_000
-const SHORTEST_LIMIT_MS = 8000
-const LONGEST_LIMIT_MS = 45_000
+const SHORTEST_LIMIT_MS = 12_000
+const LONGEST_LIMIT_MS = 30_000
+/** Short runs are noisy, so any reader goes on past the asked number until it has had this long, or this many. */
+const ENOUGH_MS = 1500
+const ENOUGH_RUNS = 21
 const OUR_LIMIT_MS = 600_000
 /** Spark cancels its own query at the limit, and is given this long to do so. */
 const SPARK_GRACE_MS = 30_000
@@ -79,7 +84,7 @@ export class Bench {
     for (const result of Object.values(results)) judge(result, expected)
 
     const best = Math.min(...peers.filter(isRight).map((peer) => peer.result.ms))
-    const slowest = Math.min(LONGEST_REPEATED_RUN_MS, Math.max(SHORTEST_SINGLE_RUN_MS, FAR_BEHIND * best))
+    const slowest = Math.min(LONGEST_REPEATED_RUN_MS, Math.max(SHORTEST_SINGLE_RUN_MS, BEHIND * best))
     const contenders = peers.filter((peer) => peer.exempt || peer.result.ms <= slowest)
     await this.#time([...ours, ...contenders].filter(isRight), runs)
     this.#dismiss(entries)
@@ -133,9 +138,10 @@ export class Bench {
 
   async #time(entries, runs) {
     const times = entries.map(() => [])
-    for (let round = 0; round < runs; round++) {
+    for (let round = 0; round < Math.max(runs, ENOUGH_RUNS); round++) {
       for (const [index, { reader, request, result }] of entries.entries()) {
-        if (result.status !== 'right') continue
+        const hasEnough = round >= runs && (runs === 0 || round * result.ms >= ENOUGH_MS)
+        if (result.status !== 'right' || hasEnough) continue
         const reply = await runClean(reader, { ...request, check: false, limitMs: OUR_LIMIT_MS }, OUR_LIMIT_MS)
         if (reply.ms === undefined) {
           Object.assign(result, { status: 'failed', error: reply.error ?? 'It stopped answering.' })
