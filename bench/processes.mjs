@@ -11,6 +11,8 @@ const BENCH = join(ROOT, 'bench')
 const env = {
   ...process.env,
   AWS_EC2_METADATA_DISABLED: 'true',
+  // Loading extra certificates would slow every start of Node, and so flatter the CLI's ratio.
+  NODE_EXTRA_CA_CERTS: undefined,
   BENCH_DATA: DATA,
   PYTHONPATH: [join(BENCH, 'python'), join(ROOT, 'fixtures')].join(delimiter),
 }

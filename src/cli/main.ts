@@ -19,7 +19,8 @@ for (const [name, exitCode] of Object.entries(SIGNAL_EXITS)) {
 }
 
 const { stdout, stderr, env } = process
-const exitCode = await run(process.argv.slice(2), { stdout, stderr, env, signal: controller.signal })
-// A write to a full pipe cannot be cancelled, and would keep the process alive.
-if (controller.signal.aborted) process.exit()
-process.exitCode = exitCode
+void run(process.argv.slice(2), { stdout, stderr, env, signal: controller.signal }).then((exitCode) => {
+  // A write to a full pipe cannot be cancelled, and would keep the process alive.
+  if (controller.signal.aborted) process.exit()
+  process.exitCode = exitCode
+})

@@ -6,17 +6,15 @@ import { expect, test } from 'vitest'
 import { fixturePath } from '../support/fixtures.js'
 
 const BIN = fileURLToPath(new URL('../../dist/bin/lakescan.js', import.meta.url))
-const asModule = (source) => `data:text/javascript,${encodeURIComponent(source)}`
 
-/** Makes any import of Arrow fail. */
-const WITHOUT_ARROW = asModule(`
-  import { register } from 'node:module'
-  register(${JSON.stringify(
-    asModule(`export function resolve(name, context, next) {
-      if (name === 'apache-arrow') throw new Error('Arrow was imported')
-      return next(name, context)
-    }`),
-  )})`)
+/** Makes any use of Arrow fail. The CLI is CommonJS. */
+const WITHOUT_ARROW = `data:text/javascript,${encodeURIComponent(`
+  import Module from 'node:module'
+  const { require } = Module.prototype
+  Module.prototype.require = function (name) {
+    if (name === 'apache-arrow') throw new Error('Arrow was imported')
+    return require.call(this, name)
+  }`)}`
 
 function start(...args) {
   const child = spawn(process.execPath, [BIN, ...args])
