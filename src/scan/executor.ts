@@ -61,9 +61,9 @@ export class Executor {
     this.#decoder = decoder
   }
 
-  /** How many pieces to have under way. */
+  /** How many pieces to have under way. Those of an aggregate hold little, so a slow one need not stall the others. */
   get depth(): number {
-    return this.#pool ? 2 * this.#threads : 1
+    return this.#pool ? (this.#work.aggregation ? 6 : 2) * this.#threads : 1
   }
 
   /** Tells of work to come, in rows times leaf columns. */
