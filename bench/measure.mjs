@@ -6,6 +6,8 @@
  */
 import { createHash } from 'node:crypto'
 import { mkdirSync, rmSync } from 'node:fs'
+import { cpus } from 'node:os'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { OUTPUT } from './places.mjs'
 import { locate, Reader } from './processes.mjs'
 
@@ -21,6 +23,8 @@ const LONGEST_LIMIT_MS = 30_000
 /** Short runs are noisy, so any reader goes on past the asked number until it has had this long, or this many. */
 const ENOUGH_MS = 1500
 const ENOUGH_RUNS = 21
+const IDLE_MS = 40
+const LONGEST_WAIT_MS = 2000
 const OUR_LIMIT_MS = 600_000
 /** Spark cancels its own query at the limit, and is given this long to do so. */
 const SPARK_GRACE_MS = 30_000
@@ -190,8 +194,19 @@ function judge(result, expected) {
   if (result.answer && result.status !== 'failed') result.status = result.answer === expected ? 'right' : 'wrong'
 }
 
-function runClean(reader, request, killAfterMs) {
+/** The reader before, a JVM above all, may go on compiling and collecting, and that must not fall on the next. */
+async function untilIdle() {
+  const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0)
+  for (let waited = 0; waited < LONGEST_WAIT_MS; waited += IDLE_MS) {
+    const before = busyMs()
+    await sleep(IDLE_MS)
+    if (busyMs() - before < IDLE_MS / 2) return
+  }
+}
+
+async function runClean(reader, request, killAfterMs) {
   rmSync(OUTPUT, { recursive: true, force: true })
   mkdirSync(OUTPUT)
+  await untilIdle()
   return reader.run(request, killAfterMs)
 }
