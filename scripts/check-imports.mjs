@@ -5,7 +5,7 @@ import { posix } from 'node:path'
 const LAYERS = [
   ['index', 'cli', 'temporal'],
   ['table'],
-  ['verify', 'export', 'catalog', 'iceberg', 'delta', 'folder'],
+  ['export', 'catalog', 'iceberg', 'delta', 'folder'],
   ['scan'],
   ['deletes', 'plan', 'parquet', 'avro'],
   ['columns'],

@@ -1,4 +1,4 @@
-import { ByteWriter, type ThriftStruct, writeThrift } from './thrift-writer.js'
+import { ByteWriter, type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
 
 /** Parquet's `Type`. */
 export const PHYSICAL = { boolean: 0, int: 1, long: 2, float: 4, double: 5, bytes: 6, fixed: 7 } as const

@@ -5,12 +5,12 @@
  */
 import { LakescanError } from '../errors.js'
 import { redact } from '../io/location.js'
+import { ByteWriter, type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
 import { encodeUtf8 } from '../schema/scalar.js'
 import { ColumnWriter, type Levels, PHYSICAL } from './column-writer.js'
 import { AvroFile } from './container.js'
 import { inSequence, type Step } from './decode.js'
 import { type AvroField, type AvroType, parseAvroSchema, takesNoBytes } from './schema.js'
-import { ByteWriter, type ThriftStruct, writeThrift } from './thrift-writer.js'
 
 const MAGIC = encodeUtf8('PAR1')
 const MAX_FILE_BYTES = 2 ** 31 - 1

@@ -5,7 +5,6 @@
  * levels alone, ignores `ARROW:schema`, and hands INT96 over as bytes instead of overflowing it.
  */
 import { tableFromIPC } from 'apache-arrow'
-import { ByteWriter, type ThriftStruct, writeThrift } from '../avro/thrift-writer.js'
 import { columnFromArrow, fieldsFromArrow } from '../columns/arrow.js'
 import type { Column } from '../columns/column.js'
 import { LaneLoader } from '../columns/lanes.js'
@@ -23,6 +22,7 @@ import type { ReadContext } from './pages.js'
 import { loadParquetWasm, type ParquetWasm } from './parquet-wasm.js'
 import type { Leaf, Levels } from './schema.js'
 import type { LeafSource, Shape } from './shape.js'
+import { ByteWriter, type ThriftStruct, writeThrift } from './thrift-writer.js'
 import { ValueDecoder } from './values.js'
 
 const MAGIC = encodeUtf8('PAR1')

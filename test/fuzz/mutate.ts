@@ -1,8 +1,8 @@
 /** Ways to damage an input. Those that know its format get past the first check, and reach the code behind it. */
 import { deflateRawSync, gunzipSync, gzipSync, inflateRawSync } from 'node:zlib'
 import { Cursor } from '../../src/avro/cursor.js'
-import { ByteWriter, writeThrift } from '../../src/avro/thrift-writer.js'
 import { decodeStruct, encodeStruct, Struct } from '../../src/export/thrift-tree.js'
+import { ByteWriter, writeThrift } from '../../src/parquet/thrift-writer.js'
 import type { Random } from '../pushdown/random.js'
 
 const NUMBERS = [0, 1, -1, 2, 3, 7, 8, 16, 33, 255, 65536, 2 ** 20, 2 ** 31 - 1, -(2 ** 31), 2 ** 32, 2 ** 52]

@@ -1,5 +1,5 @@
 /** Writes one-column Parquet files page by page, for layouts that no writer at hand produces. */
-import { ByteWriter, type ThriftStruct, writeThrift } from '../../src/avro/thrift-writer.js'
+import { ByteWriter, type ThriftStruct, writeThrift } from '../../src/parquet/thrift-writer.js'
 
 export interface RawPage {
   readonly body: Uint8Array
