@@ -4,7 +4,7 @@ import * as avro from '../avro/decode.js'
 import { parseAvroSchema } from '../avro/schema.js'
 import type { FileRef, Io } from '../io/io.js'
 import { redact } from '../io/location.js'
-import { checkLimit } from '../limits.js'
+import { checkLimit, LIMITS } from '../limits.js'
 import { collect } from '../util/concurrent.js'
 import { refuseIfEncrypted } from './content-file.js'
 import type { SnapshotEntry } from './metadata.js'
@@ -86,7 +86,10 @@ export function cachedAvro(io: Io, file: FileRef): Promise<AvroFile> {
 
 export async function fetchAvro(io: Io, file: FileRef): Promise<AvroFile> {
   const source = redact(file.location)
-  checkLimit('metadataBytes', file.size ?? 0, `${source}: the size of the file`)
+  // A recorded size may be stale, so only the true one is refused.
+  if ((file.size ?? 0) > LIMITS.metadataBytes) {
+    checkLimit('metadataBytes', (await io.readTail(file, 1)).size, `${source}: the size of the file`)
+  }
   const bytes = await io.readFile({ ...file, isMetadata: true })
   checkLimit('metadataBytes', bytes.length, `${source}: the size of the file`)
   return new AvroFile(bytes, source)
