@@ -155,7 +155,10 @@ export class LeafReader implements LeafSource {
         if (this.#row === this.#pageEndRow) break
         const stored = this.#pages.nextDataPage()
         if (!stored) break
+        const startsRow = !page
         page = this.#open(stored)
+        if (startsRow && this.#context.arena.bytes[page.repetitions] !== 0)
+          throw damaged('a list starts in the middle of a row')
         kernels.levelsBetween(page.repetitions, page.levelCount, 0, 0, this.#rowStarts.reserveBits(page.levelCount))
       }
       const rowStarts = this.#rowStarts.address

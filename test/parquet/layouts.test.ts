@@ -37,6 +37,12 @@ test('reads a list whose row goes on in the next page', async () => {
   expect(await read(file, { where: '_pos = 2' })).toEqual([[5, 6]])
 })
 
+test('refuses a chunk whose first value continues a row, rather than drop it', async () => {
+  const body = Buffer.concat([int32s(2), Buffer.of(3, 0b01), int32s(2), Buffer.of(4, 1), int32s(1, 2)])
+  const file = rawParquet({ ...REQUIRED_INT, 3: 2 }, onePage(body, 2, { rows: 1 }))
+  await expect(read(file)).rejects.toThrow(/column "n": a list starts in the middle of a row/)
+})
+
 test('does not take the next chunk for a page where old parquet-mr recorded a size too short', async () => {
   const levels = Buffer.concat([int32s(2), Buffer.of(4, 0), int32s(2), Buffer.of(4, 1)])
   const group = (...values) => onePage(Buffer.concat([levels, int32s(...values)]), 2, { meta: { 7: 30n } })
