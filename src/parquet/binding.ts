@@ -96,6 +96,13 @@ export class FileBinder {
     const constant = this.#task.constants?.[field.id]
     if (constant !== undefined) return { kind: 'constant', type: field.type, literal: constant }
     const stored = this.#match(field, candidates, mapping)
+    if (
+      stored &&
+      candidates.some((other) => other !== stored && other.name === stored.name && other.id === stored.id)
+    ) {
+      const message = `${this.#task.location} has two columns called "${stored.name}". Leave them out, or rename one.`
+      throw new LakescanError('unsupported', message)
+    }
     if (stored) return this.#bindTo(field.type, stored, entryFor(mapping, stored.name)?.fields ?? (mapping && []))
     const whole = pathTo(this.#fields, field.id)?.at(-1) ?? field
     return {

@@ -3,9 +3,11 @@ import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { openTable } from '../../src/index.js'
 import { xxHash64 } from '../../src/parquet/xxhash.js'
+import { INT32 } from '../../src/schema/types.js'
 import { collect } from '../../src/util/concurrent.js'
 import { constantPages, int32s, rawParquet } from '../support/raw-parquet.js'
 import { scratchFolders } from '../support/scratch.js'
+import { parquetBytes } from '../support/write-table.js'
 
 const scratch = scratchFolders()
 const REQUIRED_INT = { 1: 1, 3: 0, 4: 'n' }
@@ -89,6 +91,14 @@ test.each([
   expect(error.code).toBe('corrupt')
   expect(error.message).toMatch(/data\.parquet: column "n"/)
   expect(error.message).toMatch(cause)
+})
+
+test('refuses two columns of one name, rather than return the first twice', async () => {
+  const fields = ['n', 'other', 'm'].map((name) => ({ id: -1, name, type: INT32, nullable: true }))
+  const file = Buffer.from(parquetBytes(fields, [{ n: 1, other: 2, m: 3 }]))
+  const twice = Buffer.from(file.toString('latin1').replaceAll('\x01m', '\x01n'), 'latin1')
+  await expect(read(twice)).rejects.toThrow(/data\.parquet has two columns called "n"/)
+  expect(await read(twice, { columns: ['other'] })).toHaveLength(1)
 })
 
 test('hashes as the xxHash reference does', () => {
