@@ -44,7 +44,7 @@ export function workerCommand(shell: Shell): Command {
 }
 
 function explainMissingSdk(cause: NodeJS.ErrnoException): never {
-  if (cause.code !== 'ERR_MODULE_NOT_FOUND') throw cause
+  if (!cause.code?.endsWith('MODULE_NOT_FOUND')) throw cause
   throw new LakescanError(
     'missing-dependency',
     'A worker needs the Temporal SDK. Run: npm install @temporalio/worker @temporalio/workflow @temporalio/activity',
