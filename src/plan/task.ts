@@ -47,6 +47,11 @@ export interface EqualityDeletes extends DataFile {
 
 export type DeleteDescriptor = StoredVector | InlineVector | PositionDeletes | EqualityDeletes
 
+/** @internal */
+export function isVector(descriptor: DeleteDescriptor): descriptor is StoredVector | InlineVector {
+  return descriptor.kind === 'vector' || descriptor.kind === 'inline-vector'
+}
+
 export interface ScanTask extends DataFile {
   /** The path as the table records it, where that is not `location`. Position deletes name this one. */
   readonly recordedPath?: string

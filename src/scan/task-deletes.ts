@@ -2,7 +2,7 @@
 import { EqualityTables, type KeyRows } from '../../deletes/equality.js'
 import { POSITION_DELETE_SCHEMA, readPositionDeletes } from '../../deletes/positions.js'
 import type { RowSet } from '../../deletes/row-set.js'
-import { checkPositions, loadVector, type Vector } from '../../deletes/vector.js'
+import { checkPositions, loadVector } from '../../deletes/vector.js'
 import type { Batch, BatchSchema } from '../columns/column.js'
 import { LaneLoader } from '../columns/lanes.js'
 import { LakescanError } from '../errors.js'
@@ -15,6 +15,7 @@ import type {
   ReadSchema,
   ScanTask,
 } from '../plan/task.js'
+import { isVector } from '../plan/task.js'
 import { isPrimitive, onlyPath, pathTo } from '../schema/types.js'
 import { collect } from '../util/concurrent.js'
 import { sizeOf } from './gather.js'
@@ -52,7 +53,7 @@ export class TaskDeletes {
 
   async load(task: ScanTask, descriptors: readonly DeleteDescriptor[]): Promise<LoadedRemoval> {
     const { location, recordedPath = location, rowCount = task.size / GUESSED_ROW_BYTES } = task
-    const vectors = descriptors.filter((one): one is Vector => one.kind === 'vector' || one.kind === 'inline-vector')
+    const vectors = descriptors.filter(isVector)
     const positions = descriptors.filter((one) => one.kind === 'positions')
     const [vectorRows, positionRows, probes] = await Promise.all([
       Promise.all(vectors.map((vector) => loadVector(this.#io, vector, location))),

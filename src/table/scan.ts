@@ -4,7 +4,9 @@ import { type Row, type RowOptions, rowReader } from '../columns/rows.js'
 import type { ExportResult } from '../export/protocol.js'
 import type { Io } from '../io/io.js'
 import type { ScanMetrics } from '../metrics.js'
+import { deletesOf } from '../plan/cost.js'
 import { type Plan, toPlan } from '../plan/plan.js'
+import { isVector } from '../plan/task.js'
 import { runAggregate, runCount, runScan } from '../scan/run.js'
 import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../scan/spec.js'
 import { collect } from '../util/concurrent.js'
@@ -105,7 +107,9 @@ export class Scan implements AsyncIterable<RecordBatch> {
     return perform(this.#startRun(), async (io) => {
       const { tasks, ...query } = await this.#bound(io)
       const table = { ...query.table, name: this.#session.name }
-      return toPlan(withoutSignature({ ...query, table, tasks: (await collect(tasks(io))).flat() }), options)
+      const planned = (await collect(tasks(io))).flat()
+      for (const task of planned) io.metrics.vectors.descriptors += deletesOf(task).filter(isVector).length
+      return toPlan(withoutSignature({ ...query, table, tasks: planned }), options)
     })
   }
 

@@ -146,6 +146,12 @@ test('readers share one read of exactly its bytes, and a later scan needs none',
   expect(second.metrics.vectors.reads).toBe(0)
 })
 
+test('a plan counts descriptors, and reads none of them', async () => {
+  const scan = (await openTable(tableWith([30], framed(DATA), { cardinality: 6 }, 4).folder)).scan()
+  await scan.plan()
+  expect(scan.metrics.vectors).toMatchObject({ descriptors: 4, reads: 0 })
+})
+
 test('a failed load is not remembered', async () => {
   const { folder, vectorPath } = tableWith([30], withByte(framed(DATA), 36, 2), { cardinality: 6 })
   const scan = (await openTable(folder)).scan()
