@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { run } from './run.js'
 
 const SIGNAL_EXITS = { SIGINT: 130, SIGTERM: 143 }
