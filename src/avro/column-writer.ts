@@ -1,10 +1,6 @@
-import { ByteWriter, type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
-
-/** Parquet's `Type`. */
-export const PHYSICAL = { boolean: 0, int: 1, long: 2, float: 4, double: 5, bytes: 6, fixed: 7 } as const
-
-const PLAIN = 0
-const RLE = 3
+import { ByteWriter } from '../columns/byte-writer.js'
+import { Codec, Encoding, PageType, Physical } from '../parquet/format.js'
+import { type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
 
 /** Definition or repetition levels, as runs. */
 class LevelWriter {
@@ -21,8 +17,7 @@ class LevelWriter {
   drainInto(page: ByteWriter): void {
     this.endRun()
     page.int32(this.runs.length)
-    page.bytes(this.runs.written)
-    this.runs.length = 0
+    page.copy(this.runs.take())
   }
 
   private endRun(): void {
@@ -71,29 +66,38 @@ export class ColumnWriter {
     const page = new ByteWriter()
     if (this.max.repetition > 0) this.repetitions.drainInto(page)
     if (this.max.definition > 0) this.definitions.drainInto(page)
-    page.bytes(this.physical === PHYSICAL.boolean ? packBits(this.values.written) : this.values.written)
-    // PageHeader: DATA_PAGE, both sizes, DataPageHeader.
+    const values = this.values.take()
+    page.copy(this.physical === Physical.Boolean ? packBits(values) : values)
+    // PageHeader: the type, both sizes, DataPageHeader.
     writeThrift(this.pages, {
-      1: 0,
+      1: PageType.Data,
       2: page.length,
       3: page.length,
-      5: { 1: this.pageCount, 2: PLAIN, 3: RLE, 4: RLE },
+      5: { 1: this.pageCount, 2: Encoding.Plain, 3: Encoding.Rle, 4: Encoding.Rle },
     })
-    this.pages.bytes(page.written)
+    this.pages.copy(page.take())
     this.totalCount += this.pageCount
     this.pageCount = 0
-    this.values.length = 0
   }
 
   /** Appends the pages to `file`, and returns their `ColumnChunk`. */
   writeTo(file: ByteWriter): ThriftStruct {
     const offset = BigInt(file.length)
     const size = BigInt(this.pages.length)
-    file.bytes(this.pages.written)
+    file.copy(this.pages.take())
     const count = BigInt(this.totalCount)
     return {
       2: offset,
-      3: { 1: this.physical, 2: [PLAIN, RLE], 3: this.path, 4: 0, 5: count, 6: size, 7: size, 9: offset },
+      3: {
+        1: this.physical,
+        2: [Encoding.Plain, Encoding.Rle],
+        3: this.path,
+        4: Codec.None,
+        5: count,
+        6: size,
+        7: size,
+        9: offset,
+      },
     }
   }
 }

@@ -3,19 +3,19 @@
  *
  * Records are shredded straight from their bytes into one row group. Field ids, names and row order are kept.
  */
+
+import { ByteWriter } from '../columns/byte-writer.js'
 import { LakescanError } from '../errors.js'
 import { redact } from '../io/location.js'
-import { ByteWriter, type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
+import { MAGIC, Physical, Repetition } from '../parquet/format.js'
+import { type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
 import { encodeUtf8 } from '../schema/scalar.js'
-import { ColumnWriter, type Levels, PHYSICAL } from './column-writer.js'
+import { ColumnWriter, type Levels } from './column-writer.js'
 import { AvroFile } from './container.js'
 import { inSequence, type Step } from './decode.js'
 import { type AvroField, type AvroType, parseAvroSchema, takesNoBytes } from './schema.js'
 
-const MAGIC = encodeUtf8('PAR1')
 const MAX_FILE_BYTES = 2 ** 31 - 1
-/** Parquet's `FieldRepetitionType`. */
-const [REQUIRED, OPTIONAL, REPEATED] = [0, 1, 2]
 
 /** Copies one value into its columns. The target is the repetition level of its first leaf value. */
 type Shred = Step<number>
@@ -42,15 +42,15 @@ export async function avroToParquet(bytes: Uint8Array, fileLocation: string): Pr
   }
 
   const file = new ByteWriter()
-  file.bytes(MAGIC)
+  file.copy(MAGIC)
   const chunks = shredder.columns.map((column) => column.writeTo(file))
   const footerStart = file.length
   const rowGroups = rowCount > 0n ? [{ 1: chunks, 2: BigInt(footerStart), 3: rowCount }] : []
   // FileMetaData: version, schema, num_rows, row_groups, created_by.
   writeThrift(file, { 1: 1, 2: shredder.elements, 3: rowCount, 4: rowGroups, 6: 'lakescan' })
   file.int32(file.length - footerStart)
-  file.bytes(MAGIC)
-  return file.written
+  file.copy(MAGIC)
+  return file.take()
 }
 
 /** Builds Parquet's schema, depth first, along with the closures that fill its columns. */
@@ -70,13 +70,18 @@ class Shredder {
 
   private field({ name, id, type }: AvroField, parent: Place): Shred {
     const place = { ...parent, path: [...parent.path, name] }
-    if (type.kind !== 'union' && type.kind !== 'null') return this.value(type, { 3: REQUIRED, 4: name, 9: id }, place)
+    if (type.kind !== 'union' && type.kind !== 'null')
+      return this.value(type, { 3: Repetition.Required, 4: name, 9: id }, place)
 
     const branches = type.kind === 'union' ? type.branches : [type]
     const [present = { kind: 'null' } as const, ...others] = branches.filter((branch) => branch.kind !== 'null')
     if (others.length > 0 || present.kind === 'union') throw this.refuse(place, 'a union of several types')
     const first = this.columns.length
-    const shred = this.value(present, { 3: OPTIONAL, 4: name, 9: id }, { ...place, definition: place.definition + 1 })
+    const shred = this.value(
+      present,
+      { 3: Repetition.Optional, 4: name, 9: id },
+      { ...place, definition: place.definition + 1 },
+    )
     const absent = this.absence(first, parent)
     if (type.kind === 'null') return absent
     const steps = branches.map((branch) => (branch.kind === 'null' ? absent : shred))
@@ -116,7 +121,7 @@ class Shredder {
     this.elements.push({ ...element, 5: 1, ...(kind === 'list' ? { 6: 3, 10: { 3: {} } } : { 6: 1, 10: { 2: {} } }) })
     const inner = { path: [...place.path, name], definition: place.definition + 1, repetition: place.repetition + 1 }
     const first = this.columns.length
-    const shredItem = this.group(fields, { 3: REPEATED, 4: name }, inner)
+    const shredItem = this.group(fields, { 3: Repetition.Repeated, 4: name }, inner)
     const empty = this.absence(first, place)
     return (cursor, repetition) => {
       let level = repetition
@@ -151,35 +156,35 @@ class Shredder {
 function leafOf(type: AvroType): { physical: number; length?: number; copy: Step<ByteWriter> } {
   switch (type.kind) {
     case 'boolean':
-      return { physical: PHYSICAL.boolean, copy: (cursor, out) => out.byte(Number(cursor.boolean())) }
+      return { physical: Physical.Boolean, copy: (cursor, out) => out.byte(Number(cursor.boolean())) }
     case 'long':
-      return { physical: PHYSICAL.long, copy: (cursor, out) => out.int64(cursor.long()) }
+      return { physical: Physical.Int64, copy: (cursor, out) => out.int64(cursor.long()) }
     case 'float':
-      return { physical: PHYSICAL.float, copy: (cursor, out) => out.bytes(cursor.fixed(4)) }
+      return { physical: Physical.Float, copy: (cursor, out) => out.copy(cursor.fixed(4)) }
     case 'double':
-      return { physical: PHYSICAL.double, copy: (cursor, out) => out.bytes(cursor.fixed(8)) }
+      return { physical: Physical.Double, copy: (cursor, out) => out.copy(cursor.fixed(8)) }
     case 'fixed':
-      return { physical: PHYSICAL.fixed, length: type.size, copy: (cursor, out) => out.bytes(cursor.fixed(type.size)) }
+      return { physical: Physical.Fixed, length: type.size, copy: (cursor, out) => out.copy(cursor.fixed(type.size)) }
     case 'enum': {
       const symbols = type.symbols.map(encodeUtf8)
       return {
-        physical: PHYSICAL.bytes,
+        physical: Physical.ByteArray,
         copy: (cursor, out) => writeByteArray(out, symbols[cursor.branch(symbols.length)]),
       }
     }
     case 'string':
     case 'bytes':
       return type.logicalType === 'uuid'
-        ? { physical: PHYSICAL.fixed, length: 16, copy: (cursor, out) => out.bytes(cursor.uuidText()) }
-        : { physical: PHYSICAL.bytes, copy: (cursor, out) => writeByteArray(out, cursor.bytes()) }
+        ? { physical: Physical.Fixed, length: 16, copy: (cursor, out) => out.copy(cursor.uuidText()) }
+        : { physical: Physical.ByteArray, copy: (cursor, out) => writeByteArray(out, cursor.bytes()) }
     default:
-      return { physical: PHYSICAL.int, copy: (cursor, out) => out.int32(cursor.number()) }
+      return { physical: Physical.Int32, copy: (cursor, out) => out.int32(cursor.number()) }
   }
 }
 
 function writeByteArray(out: ByteWriter, bytes: Uint8Array): void {
   out.int32(bytes.length)
-  out.bytes(bytes)
+  out.copy(bytes)
 }
 
 /** The members of a `SchemaElement` that give its logical type. */

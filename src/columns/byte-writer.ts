@@ -20,7 +20,7 @@ export function toPhrase(text: string): Phrase {
   return { words, length: bytes.length }
 }
 
-/** A growing buffer of bytes, with what is needed to put numbers into it as text without making strings. */
+/** A growing buffer of bytes. Numbers go into it in little-endian binary, or as text without making strings. */
 export class ByteWriter {
   bytes: Uint8Array
   view: DataView
@@ -52,6 +52,22 @@ export class ByteWriter {
     this.reserve(end - start)
     copyBytes(source, start, end, this.bytes, this.length)
     this.length += end - start
+  }
+
+  int32(value: number): void {
+    this.word(value, 4)
+  }
+
+  int64(value: bigint): void {
+    this.reserve(8)
+    this.view.setBigInt64(this.length, value, true)
+    this.length += 8
+  }
+
+  varint(value: number): void {
+    let rest = value
+    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.byte((rest % 0x80) | 0x80)
+    this.byte(rest)
   }
 
   ascii(text: string): void {

@@ -5,14 +5,15 @@
  * of its own, on any thread; here its column chunks are passed on, and its metadata is moved to where they land.
  */
 import { dataViewOf } from '../columns/buffers.js'
-import { encodeUtf8 } from '../schema/scalar.js'
+import { Converted, EDGE_ALGORITHMS, MAGIC, TRAILER_BYTES } from '../parquet/format.js'
+import { Wire } from '../parquet/thrift.js'
+import { encodeThrift, Struct, type ThriftStruct } from '../parquet/thrift-writer.js'
 import { childrenOf, type Field, type Type } from '../schema/types.js'
-import { decodeStruct, encodeStruct, Struct, Wire } from './thrift-tree.js'
+import { decodeStruct } from './thrift-tree.js'
 
 // Field ids in parquet.thrift.
 const FileMetaData = { schema: 2, numRows: 3, rowGroups: 4, keyValueMetadata: 5 }
 const SchemaElement = { convertedType: 6, scale: 7, precision: 8, logicalType: 10 }
-const ConvertedType = { decimal: 5 }
 const LogicalType = { decimal: 5, uuid: 14, variant: 16, geometry: 17, geography: 18 }
 const RowGroup = { columns: 1, numRows: 3, fileOffset: 5, ordinal: 7 }
 const ColumnChunk = { metaData: 3, offsetIndex: 4, offsetIndexLength: 5, columnIndex: 6, columnIndexLength: 7 }
@@ -20,9 +21,6 @@ const ColumnMetaData = { totalCompressedSize: 7, dataPageOffset: 9, dictionaryPa
 const OffsetIndex = { pageLocations: 1 }
 const PageLocation = { offset: 1 }
 
-const EDGE_ALGORITHMS = ['spherical', 'vincenty', 'thomas', 'andoyer', 'karney']
-const MAGIC = encodeUtf8('PAR1')
-const TRAILER_BYTES = 8
 /** Roughly what one column chunk's metadata takes on the heap. */
 const CHUNK_METADATA_BYTES = 4096
 
@@ -78,11 +76,11 @@ export class FileAssembler {
       ...this.#place(this.#offsetIndexes, ColumnChunk.offsetIndex, ColumnChunk.offsetIndexLength),
     ]
     const footer = this.#footer
-    footer.set(FileMetaData.numRows, Wire.i64, this.rows).setStructs(FileMetaData.rowGroups, this.#rowGroups)
+    footer.assign({ [FileMetaData.numRows]: BigInt(this.rows), [FileMetaData.rowGroups]: this.#rowGroups })
     // It holds only ARROW:schema. Without it, every reader goes by Parquet's own types.
     footer.fields.delete(FileMetaData.keyValueMetadata)
     annotate(footer.structs(FileMetaData.schema), this.#fields)
-    const metadata = encodeStruct(footer)
+    const metadata = encodeThrift(footer)
     const length = new Uint8Array(4)
     dataViewOf(length).setUint32(0, metadata.length, true)
     this.bytes += metadata.length + TRAILER_BYTES
@@ -100,13 +98,13 @@ export class FileAssembler {
     if (chunk.has(ColumnChunk.offsetIndex)) {
       const index = decodeStruct(copy(ColumnChunk.offsetIndex, ColumnChunk.offsetIndexLength))
       for (const page of index.structs(OffsetIndex.pageLocations)) move(page, PageLocation.offset, distance)
-      this.#offsetIndexes.push({ chunk, bytes: encodeStruct(index) })
+      this.#offsetIndexes.push({ chunk, bytes: encodeThrift(index) })
     }
   }
 
   #place(indexes: readonly PageIndex[], offsetId: number, lengthId: number): Uint8Array[] {
     return indexes.map(({ chunk, bytes }) => {
-      chunk.set(offsetId, Wire.i64, this.bytes).set(lengthId, Wire.i32, bytes.length)
+      chunk.set(offsetId, Wire.I64, this.bytes).set(lengthId, Wire.I32, bytes.length)
       this.bytes += bytes.length
       return bytes
     })
@@ -114,22 +112,14 @@ export class FileAssembler {
 }
 
 function move(struct: Struct, id: number, distance: number): void {
-  if (struct.has(id)) struct.set(id, Wire.i64, struct.number(id) + distance)
+  if (struct.has(id)) struct.set(id, Wire.I64, struct.number(id) + distance)
 }
 
 /** Adds the logical types that parquet-wasm cannot write, or was not told. `elements` are the schema's, depth first. */
 function annotate(elements: readonly Struct[], fields: readonly Field[]): void {
   let next = 1
   const visit = ({ type }: Field): void => {
-    const logicalType = logicalTypeOf(type)
-    if (logicalType) elements[next].set(SchemaElement.logicalType, Wire.struct, logicalType)
-    if (type.kind === 'decimal') {
-      elements[next]
-        .set(SchemaElement.convertedType, Wire.i32, ConvertedType.decimal)
-        .set(SchemaElement.scale, Wire.i32, type.scale)
-        .set(SchemaElement.precision, Wire.i32, type.precision)
-    }
-    next++
+    elements[next++].assign(annotationOf(type))
     // Past the repeated group of a list or map, or the two leaves of a variant.
     if (type.kind === 'list' || type.kind === 'map') next++
     if (type.kind === 'variant') next += 2
@@ -138,23 +128,27 @@ function annotate(elements: readonly Struct[], fields: readonly Field[]): void {
   fields.forEach(visit)
 }
 
-function logicalTypeOf(type: Type): Struct | undefined {
-  const union = (id: number, member: Struct) => new Struct().set(id, Wire.struct, member)
-  const withCrs = (crs: string) => new Struct().set(1, Wire.binary, encodeUtf8(crs))
+function annotationOf(type: Type): ThriftStruct {
+  const logical = (id: number, member: Struct | ThriftStruct) => ({ [SchemaElement.logicalType]: { [id]: member } })
   switch (type.kind) {
     case 'decimal':
-      return union(LogicalType.decimal, new Struct().set(1, Wire.i32, type.scale).set(2, Wire.i32, type.precision))
+      return {
+        [SchemaElement.convertedType]: Converted.Decimal,
+        [SchemaElement.scale]: type.scale,
+        [SchemaElement.precision]: type.precision,
+        ...logical(LogicalType.decimal, { 1: type.scale, 2: type.precision }),
+      }
     case 'uuid':
-      return union(LogicalType.uuid, new Struct())
+      return logical(LogicalType.uuid, {})
     case 'variant':
-      return union(LogicalType.variant, new Struct().set(1, Wire.i8, 1))
+      return logical(LogicalType.variant, new Struct().set(1, Wire.Byte, 1))
     case 'geometry':
-      return union(LogicalType.geometry, withCrs(type.crs))
+      return logical(LogicalType.geometry, { 1: type.crs })
     case 'geography': {
       const algorithm = EDGE_ALGORITHMS.indexOf(type.algorithm.toLowerCase())
-      return algorithm < 0 ? undefined : union(LogicalType.geography, withCrs(type.crs).set(2, Wire.i32, algorithm))
+      return algorithm < 0 ? {} : logical(LogicalType.geography, { 1: type.crs, 2: algorithm })
     }
     default:
-      return undefined
+      return {}
   }
 }

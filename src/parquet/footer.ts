@@ -12,6 +12,7 @@ import {
   type ColumnOrder,
   FILE_META_DATA,
   SCHEMA_ELEMENT,
+  TRAILER_BYTES,
 } from './format.js'
 import { type FileField, parseSchema } from './schema.js'
 import { type Shape, ThriftReader } from './thrift.js'
@@ -20,8 +21,6 @@ import { type Shape, ThriftReader } from './thrift.js'
 const LOCAL_TAIL_BYTES = 8 * 1024
 const REMOTE_TAIL_BYTES = 128 * 1024
 const SMALL_REMOTE_FILE_BYTES = 1024 * 1024
-/** The footer's length and the magic. */
-const TRAILER_BYTES = 8
 /** Parsed metadata takes about this many times the room of its bytes. */
 const PARSED_GROWTH = 2
 

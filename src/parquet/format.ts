@@ -1,5 +1,12 @@
-/** The parts of parquet.thrift that a reader needs. */
+/** The parts of parquet.thrift that lakescan needs. */
+import { encodeUtf8 } from '../schema/scalar.js'
 import { shape } from './thrift.js'
+
+export const MAGIC = encodeUtf8('PAR1')
+/** The footer's length and the magic. */
+export const TRAILER_BYTES = 8
+/** By their numbers in `EdgeInterpolationAlgorithm`. */
+export const EDGE_ALGORITHMS = ['spherical', 'vincenty', 'thomas', 'andoyer', 'karney']
 
 export const Physical = {
   Boolean: 0,

@@ -2,10 +2,9 @@
 import { checkLimit } from '../limits.js'
 import { BINARY, BOOLEAN, FLOAT64, INT32, INT64, type PrimitiveType, STRING, type TimeUnit } from '../schema/types.js'
 import { damaged } from './damage.js'
-import { Converted, type LogicalType, Physical, type SchemaElement, type TimeType } from './format.js'
+import { Converted, EDGE_ALGORITHMS, type LogicalType, Physical, type SchemaElement, type TimeType } from './format.js'
 
 const DEFAULT_CRS = 'OGC:CRS84'
-const EDGE_ALGORITHMS = ['spherical', 'vincenty', 'thomas', 'andoyer', 'karney']
 
 export function leafType(element: SchemaElement): PrimitiveType {
   const logical = element.logical && Object.keys(element.logical).length > 0 ? element.logical : fromConverted(element)

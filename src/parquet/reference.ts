@@ -6,26 +6,25 @@
  */
 import { tableFromIPC } from 'apache-arrow'
 import { columnFromArrow, fieldsFromArrow } from '../columns/arrow.js'
+import { ByteWriter } from '../columns/byte-writer.js'
 import type { Column } from '../columns/column.js'
 import { LaneLoader } from '../columns/lanes.js'
 import { sliceColumn, takeRows } from '../columns/select.js'
 import { messageOf } from '../errors.js'
 import { Scratch } from '../kernels/arena.js'
 import { type Lane, type Selection, selectedRows, widthOf } from '../kernels/lane.js'
-import { encodeUtf8 } from '../schema/scalar.js'
 import { childrenOf, type PrimitiveType, type Type } from '../schema/types.js'
 import type { LeafPlan } from './binding.js'
 import type { Chunk } from './chunk.js'
 import { damaged } from './damage.js'
-import { Physical, Repetition } from './format.js'
+import { MAGIC, Physical, Repetition, TRAILER_BYTES } from './format.js'
 import type { ReadContext } from './pages.js'
 import { loadParquetWasm, type ParquetWasm } from './parquet-wasm.js'
 import type { Leaf, Levels } from './schema.js'
 import type { LeafSource, Shape } from './shape.js'
-import { ByteWriter, type ThriftStruct, writeThrift } from './thrift-writer.js'
+import { encodeThrift, type ThriftStruct } from './thrift-writer.js'
 import { ValueDecoder } from './values.js'
 
-const MAGIC = encodeUtf8('PAR1')
 const INT96_BYTES = 12
 
 export async function loadReferenceDecoder(): Promise<
@@ -154,13 +153,10 @@ function fileOf(leaf: Leaf, chunk: Chunk, pages: Uint8Array, rowCount: number): 
     7: size,
     9: start,
   }
-  const footer = new ByteWriter()
-  writeThrift(footer, { 1: 1, 2: schema, 3: rows, 4: [{ 1: [{ 2: start, 3: meta }], 2: size, 3: rows }] })
-  footer.int32(footer.length)
-  footer.bytes(MAGIC)
-  const file = new Uint8Array(MAGIC.length + pages.length + footer.length)
-  file.set(MAGIC)
-  file.set(pages, MAGIC.length)
-  file.set(footer.written, MAGIC.length + pages.length)
-  return file
+  const footer = encodeThrift({ 1: 1, 2: schema, 3: rows, 4: [{ 1: [{ 2: start, 3: meta }], 2: size, 3: rows }] })
+  const file = new ByteWriter(MAGIC.length + pages.length + footer.length + TRAILER_BYTES)
+  for (const part of [MAGIC, pages, footer]) file.copy(part)
+  file.int32(footer.length)
+  file.copy(MAGIC)
+  return file.take()
 }

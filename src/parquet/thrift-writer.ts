@@ -1,94 +1,112 @@
-/** Just enough of Thrift's compact protocol to write a Parquet footer and page header. */
+/** Writes Thrift's compact protocol: from literals for what is new, and from a `Struct` for what was read and edited. */
+import { ByteWriter } from '../columns/byte-writer.js'
 import { encodeUtf8 } from '../schema/scalar.js'
+import { Wire } from './thrift.js'
 
 /** A `number` is an i32 and a `bigint` an i64. */
-export type ThriftValue = boolean | number | bigint | string | ThriftStruct | readonly ThriftValue[]
+export type ThriftValue = boolean | number | bigint | string | Struct | ThriftStruct | readonly ThriftValue[]
 
 /** Keyed by field id. */
 export interface ThriftStruct {
   readonly [id: number]: ThriftValue | undefined
 }
 
-/** A byte array that grows. */
-export class ByteWriter {
-  length = 0
-  private data = new Uint8Array(64)
-  private view = new DataView(this.data.buffer)
+interface List {
+  readonly wire: number
+  readonly items: readonly Value[]
+}
 
-  get written(): Uint8Array {
-    return this.data.subarray(0, this.length)
+/** A boolean field has none: its wire type is its value. */
+export type Value = number | Uint8Array | List | Struct | undefined
+
+interface Member {
+  readonly wire: number
+  readonly value: Value
+}
+
+/** Keeps each field's wire type, so that fields that nobody here knows are written back as they were. */
+export class Struct {
+  readonly fields = new Map<number, Member>()
+
+  constructor(literal?: ThriftStruct) {
+    if (literal) this.assign(literal)
   }
 
-  byte(value: number): void {
-    const start = this.claim(1)
-    this.data[start] = value
+  has(id: number): boolean {
+    return this.fields.has(id)
   }
 
-  bytes(values: Uint8Array): void {
-    const start = this.claim(values.length)
-    this.data.set(values, start)
+  number(id: number): number {
+    return this.fields.get(id)?.value as number
   }
 
-  int32(value: number): void {
-    const start = this.claim(4)
-    this.view.setInt32(start, value, true)
+  struct(id: number): Struct {
+    return this.fields.get(id)?.value as Struct
   }
 
-  int64(value: bigint): void {
-    const start = this.claim(8)
-    this.view.setBigInt64(start, value, true)
+  structs(id: number): readonly Struct[] {
+    const list = this.fields.get(id)?.value as List
+    return list.items as Struct[]
   }
 
-  varint(value: number): void {
-    let rest = value
-    for (; rest >= 0x80; rest = Math.floor(rest / 0x80)) this.byte((rest % 0x80) | 0x80)
-    this.byte(rest)
+  set(id: number, wire: number, value: Value): this {
+    this.fields.set(id, { wire, value })
+    return this
   }
 
-  private claim(count: number): number {
-    const start = this.length
-    if (start + count > this.data.length) {
-      const larger = new Uint8Array(Math.max(start + count, 2 * start))
-      larger.set(this.written)
-      this.data = larger
-      this.view = new DataView(larger.buffer)
+  assign(literal: ThriftStruct): void {
+    for (const [id, value] of Object.entries(literal)) {
+      if (value !== undefined) this.fields.set(Number(id), memberOf(value))
     }
-    this.length += count
-    return start
   }
 }
 
-export function writeThrift(out: ByteWriter, value: ThriftValue): void {
-  if (typeof value === 'number' || typeof value === 'bigint') {
-    const integer = Number(value)
-    out.varint(integer < 0 ? -2 * integer - 1 : 2 * integer)
-  } else if (typeof value === 'string') {
-    const bytes = encodeUtf8(value)
-    out.varint(bytes.length)
-    out.bytes(bytes)
-  } else if (Array.isArray(value)) {
-    out.byte((Math.min(value.length, 15) << 4) | typeCode(value[0] ?? {}))
-    if (value.length >= 15) out.varint(value.length)
-    for (const item of value) writeThrift(out, item)
-  } else if (typeof value === 'object') {
-    let previous = 0
-    for (const [id, member] of Object.entries(value)) {
-      if (member === undefined) continue
-      const delta = Number(id) - previous
-      out.byte(delta <= 15 ? (delta << 4) | typeCode(member) : typeCode(member))
-      if (delta > 15) writeThrift(out, Number(id))
-      writeThrift(out, member)
-      previous = Number(id)
-    }
-    out.byte(0)
+function memberOf(value: ThriftValue): Member {
+  if (typeof value === 'boolean') return { wire: value ? Wire.True : Wire.False, value: undefined }
+  if (typeof value === 'number') return { wire: Wire.I32, value }
+  if (typeof value === 'bigint') return { wire: Wire.I64, value: Number(value) }
+  if (typeof value === 'string') return { wire: Wire.Binary, value: encodeUtf8(value) }
+  if (!Array.isArray(value)) return { wire: Wire.Struct, value: value instanceof Struct ? value : new Struct(value) }
+  const members = value.map(memberOf)
+  const list = { wire: members[0]?.wire ?? Wire.Struct, items: members.map((member) => member.value) }
+  return { wire: Wire.List, value: list }
+}
+
+export function writeThrift(out: ByteWriter, literal: ThriftValue): void {
+  const { wire, value } = memberOf(literal)
+  writeValue(out, wire, value)
+}
+
+export function encodeThrift(literal: ThriftValue): Uint8Array {
+  const out = new ByteWriter()
+  writeThrift(out, literal)
+  return out.take()
+}
+
+function writeValue(out: ByteWriter, wire: number, value: Value): void {
+  if (typeof value === 'number') {
+    if (wire <= Wire.Byte) out.byte(value)
+    else out.varint(value < 0 ? -2 * value - 1 : 2 * value)
+  } else if (value instanceof Uint8Array) {
+    out.varint(value.length)
+    out.copy(value)
+  } else if (value instanceof Struct) {
+    writeStruct(out, value)
+  } else if (value) {
+    out.byte((Math.min(value.items.length, 15) << 4) | value.wire)
+    if (value.items.length >= 15) out.varint(value.items.length)
+    for (const item of value.items) writeValue(out, value.wire, item)
   }
 }
 
-/** A boolean has no bytes of its own: its code carries the value. */
-function typeCode(value: ThriftValue): number {
-  if (typeof value === 'boolean') return value ? 1 : 2
-  if (typeof value === 'number') return 5
-  if (typeof value === 'bigint') return 6
-  if (typeof value === 'string') return 8
-  return Array.isArray(value) ? 9 : 12
+function writeStruct(out: ByteWriter, { fields }: Struct): void {
+  let previous = 0
+  for (const [id, { wire, value }] of [...fields].sort(([a], [b]) => a - b)) {
+    const isNear = id - previous <= 15
+    out.byte(isNear ? ((id - previous) << 4) | wire : wire)
+    if (!isNear) writeValue(out, Wire.I16, id)
+    writeValue(out, wire, value)
+    previous = id
+  }
+  out.byte(0)
 }

@@ -24,10 +24,12 @@ export function shape<T>(
   return { name, fields: byId, required: entries.filter(([, spec]) => spec[2]).map(([field]) => field) }
 }
 
-const Wire = {
+export const Wire = {
   True: 1,
   False: 2,
   Byte: 3,
+  I16: 4,
+  I32: 5,
   I64: 6,
   Double: 7,
   Binary: 8,

@@ -1,8 +1,8 @@
 /** Ways to damage an input. Those that know its format get past the first check, and reach the code behind it. */
 import { deflateRawSync, gunzipSync, gzipSync, inflateRawSync } from 'node:zlib'
 import { Cursor } from '../../src/avro/cursor.js'
-import { decodeStruct, encodeStruct, Struct } from '../../src/export/thrift-tree.js'
-import { ByteWriter, writeThrift } from '../../src/parquet/thrift-writer.js'
+import { decodeStruct } from '../../src/export/thrift-tree.js'
+import { encodeThrift, Struct } from '../../src/parquet/thrift-writer.js'
 import type { Random } from '../pushdown/random.js'
 
 const NUMBERS = [0, 1, -1, 2, 3, 7, 8, 16, 33, 255, 65536, 2 ** 20, 2 ** 31 - 1, -(2 ** 31), 2 ** 32, 2 ** 52]
@@ -60,7 +60,7 @@ function mutateStruct(random: Random, root: Struct): Struct {
 }
 
 function withFooter(pages: Uint8Array[], footer: Struct): Buffer {
-  const encoded = encodeStruct(footer)
+  const encoded = encodeThrift(footer)
   return Buffer.concat([...pages, encoded, Buffer.from(Uint32Array.of(encoded.length).buffer), Buffer.from('PAR1')])
 }
 
@@ -107,7 +107,7 @@ function mutatePage(random: Random, bytes: Buffer, chunk: Struct): Uint8Array[] 
   const pages = []
   for (let start = chunkStart(chunk); start < chunkEnd(chunk); start = pages.at(-1).end) {
     const header = decodeStruct(bytes.subarray(start))
-    const bodyStart = start + encodeStruct(header).length
+    const bodyStart = start + encodeThrift(header).length
     pages.push({ header, start, bodyStart, end: bodyStart + header.number(3) })
   }
   if (pages.length === 0) return [bytes]
@@ -122,7 +122,7 @@ function mutatePage(random: Random, bytes: Buffer, chunk: Struct): Uint8Array[] 
   ])()
   if (body === sound) mutateStruct(random, header)
   else for (const size of [2, 3]) header.fields.get(size).value += body.length - sound.length
-  const page = Buffer.concat([encodeStruct(header), body])
+  const page = Buffer.concat([encodeThrift(header), body])
   chunk.fields.get(7).value += page.length - (end - start)
   return [bytes.subarray(0, start), page, bytes.subarray(end)]
 }
@@ -181,9 +181,7 @@ function mutateAvro(random: Random, bytes: Buffer): Buffer {
   if (key !== 'block' || !values.has(key)) mutated = Buffer.from(mutateJson(random, content.toString()))
   else if (values.get('avro.codec').content.toString() !== 'deflate') mutated = mutateBytes(random, content)
   else mutated = deflateRawSync(mutateBytes(random, inflateRawSync(content)))
-  const length = new ByteWriter()
-  writeThrift(length, mutated.length)
-  return Buffer.concat([bytes.subarray(0, start), length.written, mutated, bytes.subarray(end)])
+  return Buffer.concat([bytes.subarray(0, start), encodeThrift(mutated.length), mutated, bytes.subarray(end)])
 }
 
 export function mutateFile(random: Random, name: string, bytes: Buffer): Buffer {

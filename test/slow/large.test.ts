@@ -2,9 +2,10 @@
 import { closeSync, openSync, statSync, writeFileSync, writeSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
+import { ByteWriter } from '../../src/columns/byte-writer.js'
 import { openTable } from '../../src/index.js'
 import { Codec } from '../../src/parquet/format.js'
-import { ByteWriter, writeThrift } from '../../src/parquet/thrift-writer.js'
+import { encodeThrift } from '../../src/parquet/thrift-writer.js'
 import { int32s, rawParquet } from '../support/raw-parquet.js'
 import { scratchFolders } from '../support/scratch.js'
 import { serveFile } from '../support/stand-in.js'
@@ -18,12 +19,6 @@ const GROUP_ROWS = 8400
 const LABEL_BYTES = 8
 
 const label = (number) => String(number).padStart(LABEL_BYTES, '0')
-
-function thrift(struct): Uint8Array {
-  const out = new ByteWriter()
-  writeThrift(out, struct)
-  return out.written
-}
 
 /** Each value is its row's number, then a hole. */
 function writeSparse(groupCount: number): string {
@@ -40,13 +35,13 @@ function writeSparse(groupCount: number): string {
     const start = size
     for (let row = 0; row < GROUP_ROWS; row++) {
       if (row % PAGE_ROWS === 0)
-        append(thrift({ 1: 0, 2: pageBytes, 3: pageBytes, 5: { 1: PAGE_ROWS, 2: 0, 3: 3, 4: 3 } }))
+        append(encodeThrift({ 1: 0, 2: pageBytes, 3: pageBytes, 5: { 1: PAGE_ROWS, 2: 0, 3: 3, 4: 3 } }))
       append(Buffer.concat([int32s(VALUE_BYTES), Buffer.from(label(group * GROUP_ROWS + row))]), 4 + VALUE_BYTES)
     }
     const [rows, bytes] = [GROUP_ROWS, size - start].map(BigInt)
     return { 1: [{ 3: { 1: 6, 2: [0], 4: 0, 5: rows, 6: bytes, 7: bytes, 9: BigInt(start) } }], 3: rows }
   })
-  const footer = thrift({ 1: 1, 2: [{ 4: 'schema', 5: 1 }, TEXT], 4: groups })
+  const footer = encodeThrift({ 1: 1, 2: [{ 4: 'schema', 5: 1 }, TEXT], 4: groups })
   append(Buffer.concat([footer, int32s(footer.length), Buffer.from('PAR1')]))
   closeSync(descriptor)
   return path
@@ -115,7 +110,7 @@ function runs(...pairs: number[][]): Uint8Array {
     out.varint(2 * count)
     out.byte(value)
   }
-  return out.written
+  return out.take()
 }
 
 const codes = (...pairs) => Buffer.concat([Buffer.of(8), runs(...pairs)])

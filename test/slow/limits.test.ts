@@ -6,9 +6,10 @@ import { fileURLToPath } from 'node:url'
 import { gzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
 import { AvroFile } from '../../src/avro/container.js'
+import { ByteWriter } from '../../src/columns/byte-writer.js'
 import { LIMITS } from '../../src/limits.js'
 import { Codec, Encoding } from '../../src/parquet/format.js'
-import { ByteWriter, writeThrift } from '../../src/parquet/thrift-writer.js'
+import { writeThrift } from '../../src/parquet/thrift-writer.js'
 import { INT32 } from '../../src/schema/types.js'
 import { fixturePath } from '../support/fixtures.js'
 import { constantPages, int32s, rawParquet } from '../support/raw-parquet.js'
@@ -49,7 +50,7 @@ const onePage = (page, meta?) => parquetOf(COLUMN, [{ rows: page.values, pages: 
 function varints(...values: number[]): Uint8Array {
   const out = new ByteWriter()
   for (const value of values) out.varint(value)
-  return out.written
+  return out.take()
 }
 
 /** Copies the example table, and gives its manifest lists to `change`. */
@@ -159,7 +160,7 @@ const CASES = [
         const block = zstdZeros(8000 * MiB)
         const sizes = new ByteWriter()
         for (const number of [1, block.length]) writeThrift(sizes, number)
-        writeFileSync(path, Buffer.concat([header, sizes.written, block, header.subarray(-16)]))
+        writeFileSync(path, Buffer.concat([header, sizes.take(), block, header.subarray(-16)]))
       }),
     INFLATING_CAP_MIB,
   ],

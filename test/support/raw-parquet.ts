@@ -1,5 +1,6 @@
 /** Writes one-column Parquet files page by page, for layouts that no writer at hand produces. */
-import { ByteWriter, type ThriftStruct, writeThrift } from '../../src/parquet/thrift-writer.js'
+import { ByteWriter } from '../../src/columns/byte-writer.js'
+import { type ThriftStruct, writeThrift } from '../../src/parquet/thrift-writer.js'
 
 export interface RawPage {
   readonly body: Uint8Array
@@ -21,7 +22,7 @@ export interface RawGroup {
 /** `column` is a SchemaElement and `footer` adds to the FileMetaData, both by Thrift id. Pages are uncompressed. */
 export function rawParquet(column: ThriftStruct, groups: readonly RawGroup[], footer: ThriftStruct = {}): Uint8Array {
   const out = new ByteWriter()
-  out.bytes(Buffer.from('PAR1'))
+  out.copy(Buffer.from('PAR1'))
   const rowGroups = groups.map(({ rows, pages, meta }) => {
     const start = BigInt(out.length)
     for (const { body, values, isDictionary, encoding = 0, levelEncoding = 3, header } of pages) {
@@ -29,7 +30,7 @@ export function rawParquet(column: ThriftStruct, groups: readonly RawGroup[], fo
         ? { 7: { 1: values, 2: 0 } }
         : { 5: { 1: values, 2: encoding, 3: levelEncoding, 4: levelEncoding } }
       writeThrift(out, { 1: isDictionary ? 2 : 0, 2: body.length, 3: body.length, ...details, ...header })
-      out.bytes(body)
+      out.copy(body)
     }
     const size = BigInt(out.length) - start
     const values = BigInt(pages.reduce((sum, page) => sum + (page.isDictionary ? 0 : page.values), 0))
@@ -41,8 +42,8 @@ export function rawParquet(column: ThriftStruct, groups: readonly RawGroup[], fo
   const rows = BigInt(groups.reduce((sum, group) => sum + group.rows, 0))
   writeThrift(out, { 1: 1, 2: [{ 4: 'schema', 5: 1 }, column], 3: rows, 4: rowGroups, ...footer })
   out.int32(out.length - footerStart)
-  out.bytes(Buffer.from('PAR1'))
-  return out.written
+  out.copy(Buffer.from('PAR1'))
+  return out.take()
 }
 
 export function int32s(...values: number[]): Uint8Array {
@@ -56,7 +57,7 @@ export function constantPages(value: number, rows: number, pageRows: number): Ra
     const body = new ByteWriter()
     body.byte(0)
     body.varint(2 * Math.min(left, pageRows))
-    pages.push({ body: body.written, values: Math.min(left, pageRows), encoding: 2 })
+    pages.push({ body: body.take(), values: Math.min(left, pageRows), encoding: 2 })
   }
   return pages
 }
