@@ -77,7 +77,7 @@ export class FileBinder {
     const { location, recordedPath = location, firstRowId, lastUpdated } = this.#task
     if (metadata === 'file') return { kind: 'constant', type, literal: recordedPath }
     if (metadata === 'position') return { kind: 'counter', first: 0n, step: 1 }
-    const plan = this.#bindAmong(field, this.#footer.fields, this.#mapping)
+    const plan = this.#bindAmong(field, this.#fields, this.#footer.fields, this.#mapping)
     const first = metadata === 'row-id' ? firstRowId : metadata === 'last-updated' ? lastUpdated : undefined
     if (first === undefined) return plan
     const stored = plan.kind === 'leaf' ? plan : undefined
@@ -92,10 +92,10 @@ export class FileBinder {
     return { type, plan: this.bind(onlyPath(path)), depth: path.length - 1 }
   }
 
-  #bindAmong(field: Field, candidates: readonly FileField[], mapping: Mapping): ColumnPlan {
+  #bindAmong(field: Field, siblings: readonly Field[], candidates: readonly FileField[], mapping: Mapping): ColumnPlan {
     const constant = this.#task.constants?.[field.id]
     if (constant !== undefined) return { kind: 'constant', type: field.type, literal: constant }
-    const stored = this.#match(field, candidates, mapping)
+    const stored = this.#match(field, siblings, candidates, mapping)
     if (
       stored &&
       candidates.some((other) => other !== stored && other.name === stored.name && other.id === stored.id)
@@ -112,16 +112,18 @@ export class FileBinder {
     }
   }
 
-  #match(field: Field, candidates: readonly FileField[], mapping: Mapping): FileField | undefined {
+  #match(
+    field: Field,
+    siblings: readonly Field[],
+    candidates: readonly FileField[],
+    mapping: Mapping,
+  ): FileField | undefined {
     if (this.#matching.by !== 'name' && field.id >= 0) {
       return candidates.find(({ id, name }) => (mapping ? entryFor(mapping, name)?.id : id) === field.id)
     }
+    // A struct may have been cut down, unless it lies in a list or map, where no path leads.
     const parent = pathTo(this.#fields, field.id)?.at(-2)?.type
-    return byName(
-      candidates,
-      field.physicalName ?? field.name,
-      parent?.kind === 'struct' ? parent.fields : this.#fields,
-    )
+    return byName(candidates, field.physicalName ?? field.name, parent?.kind === 'struct' ? parent.fields : siblings)
   }
 
   #bindTo(type: Type, stored: FileField, mapping: Mapping): ColumnPlan {
@@ -136,7 +138,7 @@ export class FileBinder {
       return this.#nested(
         'struct',
         stored,
-        type.fields.map((field) => this.#bindAmong(field, children, mapping)),
+        type.fields.map((field) => this.#bindAmong(field, type.fields, children, mapping)),
       )
     }
     if (type.kind === 'list' && shape === 'list')

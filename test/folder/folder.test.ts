@@ -97,6 +97,24 @@ test('columns match by name at every depth, and are null where a file lacks them
   ])
 })
 
+test('letter case inside a list is judged by the fields beside it, and not by the columns', async () => {
+  const listOf = (types) => ({ kind: 'list', element: fieldsFrom({ element: struct(types) }, -2000)[0] })
+  const folder = folderOf({
+    'a.parquet': [
+      { id: INT32, items: listOf({ ID: INT32, x: INT32, X: INT32 }) },
+      { id: 1, items: [{ ID: 10, x: 11, X: 12 }] },
+    ],
+    'b.parquet': [
+      { id: INT32, items: listOf({ id: INT32, x: INT32 }) },
+      { id: 2, items: [{ id: 20, x: 21 }] },
+    ],
+  })
+  expect(await rowsOf(folder)).toEqual([
+    { id: 1, items: [{ ID: 10, x: 11, X: 12 }] },
+    { id: 2, items: [{ ID: 20, x: 21, X: null }] },
+  ])
+})
+
 test('a clash of types names both files', async () => {
   const folder = folderOf({ 'a.parquet': 1, 'b.parquet': [{ x: INT64 }, {}], 'c.parquet': [{ x: STRING }, {}] })
   const message = /"x" is int64 in .*b\.parquet, but string in .*c\.parquet/
