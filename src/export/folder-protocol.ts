@@ -191,22 +191,23 @@ export class FolderProtocol implements CommitProtocol {
 
   /** Aborts the job unless it has committed, carries out that outcome, and removes its records. */
   async #settle(id: string): Promise<void> {
-    const isOpen = (await this.#read(jobRecord(id))) !== undefined
+    const job = await this.#read<ExportJob>(jobRecord(id))
     const outcome =
-      isOpen && ((await this.#read<OutcomeRecord>(outcomeRecord(id))) ?? (await this.#decide(id, { outcome: 'abort' })))
+      job && ((await this.#read<OutcomeRecord>(outcomeRecord(id))) ?? (await this.#decide(id, { outcome: 'abort' })))
     // First, so that an aborted job can publish no more.
     await this.#target.discard(id, jobMark(id))
-    if (outcome) await (outcome.outcome === 'commit' ? this.#carryOut(id, outcome) : this.#unpublish(id))
+    if (outcome) await (outcome.outcome === 'commit' ? this.#carryOut(job, outcome) : this.#unpublish(id))
     const last = [jobRecord(id), outcomeRecord(id)]
     await this.#target.remove((await this.#stagedNames(id)).filter((name) => !last.includes(name)))
     for (const name of last) await this.#target.remove([name])
   }
 
-  async #carryOut(id: string, { manifest, replaces }: CommitRecord): Promise<void> {
+  async #carryOut({ id, taskCount }: ExportJob, { manifest, replaces }: CommitRecord): Promise<void> {
     const current = await readManifest(this.#io, this.#destination)
     if (current?.jobs.some((job) => job.id === id)) return
-    // `_SUCCESS` never lists a file that is gone.
-    if (replaces.length > 0) await this.#target.remove([SUCCESS])
+    // So that `_SUCCESS` lists no file that is gone. But shards tidy up side by side, and a slow one would remove the
+    // `_SUCCESS` that another has just written, which is by then the only record of the commit.
+    if (replaces.length > 0 && taskCount === 1) await this.#target.remove([SUCCESS])
     await this.#target.remove(replaces)
     await this.#target.replace(id, SUCCESS, toBytes(manifest))
   }

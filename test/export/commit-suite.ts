@@ -190,6 +190,32 @@ export function commitSuite(place: Place) {
     }
   })
 
+  test('a shard that is lost while another tidies up leaves the new _SUCCESS', async () => {
+    const { location, options, write, tidy } = start()
+    await write(OLD)
+    const shard = (index, more = {}) =>
+      write([10 + index], { mode: 'overwrite', job: 'two', shard: { index, count: 2 }, ...more })
+    await shard(0)
+    const target = await openTarget(location, options)
+    let isLost = false
+    const lagging = {
+      ...withSteps(target, () => {
+        if (isLost) throw new Error('gone')
+      }),
+      // Its first removal lands after the other shard has finished, and is its last write.
+      async remove(names) {
+        if (isLost || names.every((name) => name.startsWith('_lakescan/'))) return
+        await shard(0)
+        await target.remove(names)
+        isLost = true
+      },
+    }
+    const protocol = new FolderProtocol(ioAt(location, options), location, lagging)
+    await expect(shard(1, { protocol })).rejects.toThrow('has committed')
+    await tidy([10, 11])
+    expect(await shard(1)).toMatchObject({ status: 'committed', rows: 2 })
+  })
+
   test('a failed shard leaves the others their work', async () => {
     const { write, stepped, tidy } = start()
     const shard = (index) => ({ job: 'two', shard: { index, count: 2 } })
