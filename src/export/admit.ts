@@ -3,7 +3,7 @@ import type { Io, ListEntry } from '../io/io.js'
 import { parentOf, relativeTo } from '../io/location.js'
 import { loadFooter } from '../parquet/footer.js'
 import { fieldsOf } from '../parquet/schema.js'
-import { type FolderState, jobRecord, outcomeRecord, readRecord } from '../plan/exported.js'
+import { type FolderState, isHidden, jobMark, jobRecord, outcomeRecord, readRecord, SUCCESS } from '../plan/exported.js'
 import { decodeUtf8 } from '../schema/scalar.js'
 import { forEachSettled } from './each.js'
 import { checkFit, oldFiles, refusal } from './modes.js'
@@ -21,8 +21,18 @@ export function checkNotTable(destination: string, { entries }: FolderState): vo
   )
 }
 
-/** False if the job should do nothing. */
+/** False if the job should do nothing. The folder's manifest must not include the job. */
 export async function admit(io: Io, destination: string, state: FolderState, job: ExportJob): Promise<boolean> {
+  // The job would take these for its own: a commit would leave them beside its new files, and an abort remove them.
+  const forgotten = state.entries.find(({ name }) => !isHidden(name) && name.includes(jobMark(job.id)))
+  if (forgotten && job.mode === 'ignore') return false
+  if (forgotten) {
+    throw refusal(
+      destination,
+      `it holds ${forgotten.name} from an earlier run of this job, which ${SUCCESS} no longer records. ` +
+        'To write the rows again, give the export a new job name.',
+    )
+  }
   const old = oldFiles(state, job)
   if (old.length === 0) return true
   if (job.mode === 'ignore') return false

@@ -3,7 +3,8 @@ import { LakescanError } from '../errors.js'
 import type { ListEntry } from '../io/io.js'
 import { redact } from '../io/location.js'
 import { type CommitRecord, FORMAT_VERSION, type FolderState, isHidden, jobMark } from '../plan/exported.js'
-import { type Field, typeName } from '../schema/types.js'
+import { parsePartitionValue } from '../plan/partition-values.js'
+import { type Field, type PrimitiveType, typeName } from '../schema/types.js'
 import { partitionOf } from './hive.js'
 import type { ExportedFile, ExportJob } from './protocol.js'
 
@@ -23,15 +24,6 @@ export function checkFit(
   paths: readonly string[],
   fields: readonly Field[],
 ): void {
-  const wanted = JSON.stringify(job.partitionBy)
-  for (const path of paths) {
-    const found = JSON.stringify(partitionOf(path).map(([key]) => key))
-    if (found === wanted) continue
-    throw refusal(
-      destination,
-      `its file ${path} is partitioned by ${found}, and this export by ${wanted}. Partition alike, or overwrite.`,
-    )
-  }
   for (const { name, type } of job.fields) {
     const old = fields.find((field) => field.name === name)
     if (!old || typeName(old.type) === typeName(type)) continue
@@ -39,6 +31,26 @@ export function checkFit(
       destination,
       `column "${name}" is ${typeName(old.type)} there, and ${typeName(type)} in this export. Cast it, or overwrite.`,
     )
+  }
+  const wanted = JSON.stringify(job.partitionBy)
+  const types = new Map(job.fields.map(({ name, type }) => [name, type]))
+  for (const path of paths) {
+    const partition = partitionOf(path)
+    const found = JSON.stringify(partition.map(([key]) => key))
+    if (found !== wanted) {
+      throw refusal(
+        destination,
+        `its file ${path} is partitioned by ${found}, and this export by ${wanted}. Partition alike, or overwrite.`,
+      )
+    }
+    for (const [key, value] of partition) {
+      const type = types.get(key) as PrimitiveType
+      if (parsePartitionValue(type, value) !== undefined) continue
+      throw refusal(
+        destination,
+        `its file ${path} has the value "${value}" for "${key}", which is no ${typeName(type)}. Cast it, or overwrite.`,
+      )
+    }
   }
 }
 

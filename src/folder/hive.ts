@@ -1,6 +1,6 @@
 /** Turns `key=value` folders into columns. */
 import { HIVE_NULL, parsePartitionValue } from '../plan/partition-values.js'
-import { type Field, INT64, type PrimitiveType, STRING } from '../schema/types.js'
+import { type Field, INT64, isPrimitive, type PrimitiveType, STRING, type Type } from '../schema/types.js'
 import { decodePercents } from '../util/percent.js'
 
 /** By key. A file that is in no folder for a key has no entry for it. */
@@ -29,7 +29,8 @@ export function partitionKeys(files: readonly PartitionTexts[]): string[] {
 
 /**
  * The files' own columns, then one for each key that is not among them. The new ones have no ids yet.
- * `exported`, the columns in an export's manifest, gives the keys their exact types and their places.
+ * `exported`, the columns in an export's manifest, gives the keys their places, and their exact types unless
+ * someone has added a folder whose value is of another.
  */
 export function withPartitionColumns(
   fields: readonly Field[],
@@ -40,14 +41,16 @@ export function withPartitionColumns(
   const placeOf = (name: string) => places.get(name) ?? exported.length
   const added = partitionKeys(files)
     .filter((key) => !fields.some(({ name }) => name === key))
-    .map((name) => ({ id: 0, name, type: exported[placeOf(name)]?.type ?? inferType(name, files), nullable: true }))
+    .map((name) => ({ id: 0, name, type: typeOfKey(name, files, exported[placeOf(name)]?.type), nullable: true }))
   return [...fields, ...added].sort((a, b) => placeOf(a.name) - placeOf(b.name))
 }
 
-function inferType(key: string, files: readonly PartitionTexts[]): PrimitiveType {
+function typeOfKey(key: string, files: readonly PartitionTexts[], exported: Type | undefined): PrimitiveType {
   const texts = [...new Set(files.map((texts) => texts.get(key)))].filter((text) => typeof text === 'string')
-  const fitting = INFERRED_TYPES.find(({ type, spelling }) =>
-    texts.every((text) => spelling.test(text) && parsePartitionValue(type, text) !== undefined),
+  const holdsAll = (type: PrimitiveType) => texts.every((text) => parsePartitionValue(type, text) !== undefined)
+  if (exported && isPrimitive(exported) && holdsAll(exported)) return exported
+  const fitting = INFERRED_TYPES.find(
+    ({ type, spelling }) => texts.every((text) => spelling.test(text)) && holdsAll(type),
   )
   return texts.length > 0 && fitting ? fitting.type : STRING
 }

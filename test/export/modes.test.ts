@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { tableFromArrays } from 'apache-arrow'
 import { expect, test } from 'vitest'
 import { exportBatches, openTable, scanPlan } from '../../src/index.js'
-import { INT32 } from '../../src/schema/types.js'
+import { INT32, STRING } from '../../src/schema/types.js'
 import { lakescan } from '../support/cli.js'
 import { fixtureAnswers, fixturePath } from '../support/fixtures.js'
 import { assertSameRows, cutDown, spelledRows } from '../support/spark-answers.mjs'
@@ -70,6 +70,31 @@ test('append refuses rows that could not be read with the old ones', async () =>
     const options = { mode: 'append', partitionBy: ['side'] }
     await expectRefusal(out, () => exportBatches(numbered([2]), out, options), 'is partitioned by []')
   }
+})
+
+test("append refuses a partition column whose type cannot hold another writer's values", async () => {
+  const out = scratch()
+  writeParquet(join(out, 'id=first/a.parquet'), fieldsFrom({ side: STRING }), [{ side: 'odd' }])
+  const append = () => exportBatches(numbered([2]), out, { mode: 'append', partitionBy: ['id'] })
+  await expectRefusal(out, append, '"first" for "id", which is no int32')
+})
+
+test("a partition that someone added keeps its value, though the export's type cannot hold it", async () => {
+  const out = await exported([2], { partitionBy: ['id'] })
+  writeParquet(join(out, 'id=first/a.parquet'), fieldsFrom({ side: STRING }), [{ side: 'odd' }])
+  expect(await rowsAt(out)).toEqual([
+    { id: '2', side: 'even' },
+    { id: 'first', side: 'odd' },
+  ])
+})
+
+test.each(['error', 'overwrite', 'append'])('%s: a job that _SUCCESS has forgotten adds no rows', async (mode) => {
+  const out = await exported([1], { mode, job: 'nightly' })
+  // As Spark does when it appends.
+  writeFileSync(join(out, '_SUCCESS'), '')
+  await expectRefusal(out, () => exportBatches(numbered([1]), out, { mode, job: 'nightly' }), 'an earlier run')
+  await exportBatches(numbered([2]), out, { mode: 'overwrite', job: 'afresh' })
+  expect(await idsAt(out)).toEqual([2])
 })
 
 test('overwrite refuses a folder with files that are not Parquet, or with a link that leads out', async () => {
