@@ -172,6 +172,22 @@ test('a batch that does not fit the schema fails the export', async () => {
   expect(await namesAt(out)).toEqual([])
 })
 
+test('a null is refused in a nested field that is not nullable, unless its parent is null', async () => {
+  const item = (nullable) => new arrow.Field('x', new arrow.Int32(), nullable)
+  const struct = (nullable) => new arrow.Struct([item(nullable)])
+  const list = (nullable) => new arrow.List(item(nullable))
+  async function write(typeOf, values) {
+    const out = scratch()
+    const schema = new arrow.Schema([new arrow.Field('v', typeOf(false), true)])
+    await exportBatches(new arrow.Table({ v: arrow.vectorFromArray(values, typeOf(true)) }), out, { schema })
+    return (await rowsAt(out)).map(({ v }) => v)
+  }
+  await expect(write(struct, [{ x: 1 }, { x: null }])).rejects.toThrow(/non-nullable/i)
+  await expect(write(list, [[1, null]])).rejects.toThrow(/non-nullable/i)
+  expect(await write(struct, [{ x: 1 }, null])).toEqual([{ x: 1 }, null])
+  expect(await write(list, [[1], null, []])).toEqual([[1], null, []])
+})
+
 test('partition columns come back with their own types, in their own places', async () => {
   const out = scratch()
   const _code = arrow.vectorFromArray(['007', '8'], new arrow.Utf8())
