@@ -76,11 +76,19 @@ function* filtersOn(state, name) {
   }
 }
 
-/** For each version and each of its ancestors: the old state plus the changes is the new state. */
-async function checkChanges(open, { states }) {
+/**
+ * For each version and each of its ancestors: the old state plus the changes is the new state.
+ * With `commitMillis`, a map by version, each change must also carry its commit's time.
+ */
+async function checkChanges(open, { states, commitMillis }) {
   const current = await open({})
   const versions = new Map(states.map((state) => [versionOf(state), state]))
   versions.delete(undefined)
+  async function assertChangesLead(changes, first, last, names) {
+    const rows = await spelledRows(changes)
+    assertRowsLead(rows, first, last, names)
+    if (commitMillis) assertCommitTimes(rows, commitMillis)
+  }
   for (const [to, last] of versions) {
     // Iceberg's current schema may be newer than that of its current snapshot.
     const table = BigInt(to) === current.version ? await open(last.at) : current
@@ -100,8 +108,15 @@ async function checkChanges(open, { states }) {
 
 const isSameColumn = (name, a, b) => a.columns[name] === b.columns[name] && a.fieldIds[name] === b.fieldIds[name]
 
-async function assertChangesLead(changes, first, last, names) {
-  const rows = await spelledRows(changes)
+function assertCommitTimes(rows, commitMillis) {
+  for (const { _commit_version: version, _commit_timestamp: time } of rows) {
+    const { least, most } = commitMillis.get(String(version))
+    const millis = Date.parse(time)
+    assert.ok(millis >= least && millis <= most, `the time of version ${version} is ${millis}, not ${least} to ${most}`)
+  }
+}
+
+function assertRowsLead(rows, first, last, names) {
   const ofTypes = (...types) => rows.filter((row) => types.includes(row._change_type))
   assertSameRows(
     cutDown([...first.rows, ...ofTypes('insert', 'update_postimage')], names),
