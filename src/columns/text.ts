@@ -4,6 +4,7 @@
  * A 64-bit value is handled as two 32-bit words, so that only decimals past 2^53 need a BigInt.
  */
 import type { Scalar } from '../schema/scalar.js'
+import { UNIT_SCALE } from '../schema/text.js'
 import type { PrimitiveType, TimeUnit } from '../schema/types.js'
 import { viewAs } from './buffers.js'
 import { buildColumn } from './build.js'
@@ -19,7 +20,6 @@ const DOT = 0x2e
 const COLON = 0x3a
 const HEX = '0123456789abcdef'
 const POWERS_OF_TEN = Float64Array.from({ length: 16 }, (_, exponent) => Number(`1e${exponent}`))
-const FRACTION_DIGITS = { ms: 3, us: 6, ns: 9 }
 const MILLIS_PER_DAY = 86_400_000
 
 export function textWriter(type: PrimitiveType, column: Column): CellWriter {
@@ -196,7 +196,7 @@ function writeDate(out: ByteWriter, epochDays: number): void {
 
 function writeTime(out: ByteWriter, ticks: number, unit: TimeUnit): void {
   if (ticks < 0) out.byte(MINUS)
-  const digits = FRACTION_DIGITS[unit]
+  const digits = UNIT_SCALE[unit]
   const seconds = Math.floor(Math.abs(ticks) / POWERS_OF_TEN[digits])
   const minutes = Math.floor(seconds / 60)
   const hours = Math.floor(minutes / 60)
@@ -210,7 +210,7 @@ function writeTime(out: ByteWriter, ticks: number, unit: TimeUnit): void {
 
 function timestampWriter({ unit, utc }: PrimitiveType & { kind: 'timestamp' }, column: Column): CellWriter {
   const words = viewAs(Int32Array, column.values)
-  const ticksPerMilli = POWERS_OF_TEN[FRACTION_DIGITS[unit] - 3]
+  const ticksPerMilli = POWERS_OF_TEN[UNIT_SCALE[unit] - 3]
   return (row, out) => {
     // A day has too many ticks to divide by at once, so divide by its two factors in turn.
     const low = words[2 * row]

@@ -21,8 +21,6 @@ export interface DeltaOptions {
   readonly ratifiedCommits?: (io: Io) => Promise<RatifiedCommits>
 }
 
-export const LOG_FOLDER = '_delta_log'
-
 export class DeltaLog {
   readonly root: string
   readonly folder: string
@@ -30,7 +28,7 @@ export class DeltaLog {
 
   constructor(root: string, options: DeltaOptions) {
     this.root = root
-    this.folder = joinLocation(root, LOG_FOLDER)
+    this.folder = joinLocation(root, '_delta_log')
     this.options = options
   }
 

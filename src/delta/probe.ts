@@ -1,8 +1,9 @@
 /** Finds the log's files on a store that cannot list, by asking for each name in turn. */
-import { hasCode, LakescanError } from '../errors.js'
+import { LakescanError } from '../errors.js'
 import type { Io } from '../io/io.js'
 import { joinLocation, redact } from '../io/location.js'
 import { collect, mapOrdered } from '../util/concurrent.js'
+import { unlessMissing } from '../util/missing.js'
 import { CONCURRENT_LOG_FILES } from './actions.js'
 import type { LastCheckpoint } from './last-checkpoint.js'
 import { isSameFile, type Listing, type NamedLogFile, versionName } from './listing.js'
@@ -10,15 +11,6 @@ import { isSameFile, type Listing, type NamedLogFile, versionName } from './list
 const WIDEST_WINDOW = 16
 /** Ends the search on a server that answers every request with success. */
 const MAX_COMMITS = 100_000
-
-async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
-  try {
-    return await request
-  } catch (error) {
-    if (hasCode(error, 'not-found')) return undefined
-    throw error
-  }
-}
 
 /** The parts of the hinted checkpoint that exist. */
 export async function probeCheckpoint(io: Io, folder: string, hint: LastCheckpoint): Promise<NamedLogFile[]> {

@@ -1,5 +1,5 @@
 /** Plain Parquet. With no metadata, sizes come from the listing and the schema from every file's footer. */
-import { hasCode, LakescanError } from '../errors.js'
+import { LakescanError } from '../errors.js'
 import { statsOfValue } from '../expr/judge.js'
 import type { ColumnStats, Predicate } from '../expr/predicate.js'
 import type { FileRef, Io } from '../io/io.js'
@@ -15,6 +15,7 @@ import { FILE_PATH, ROW_POSITION, unshadowed } from '../schema/metadata-columns.
 import { toLiteral } from '../schema/scalar.js'
 import { type Field, isPrimitive, type Literal } from '../schema/types.js'
 import { collect, mapOrdered } from '../util/concurrent.js'
+import { unlessMissing } from '../util/missing.js'
 import { type PartitionTexts, partitionKeys, partitionTexts, withPartitionColumns } from './hive.js'
 import { dataFilesOf, hasParquetName, listFolder, refuseTables } from './listing.js'
 import { type FileSchema, mergeSchemas, renumbered } from './merge.js'
@@ -74,13 +75,8 @@ export async function openFolder(
 }
 
 async function tailOf(io: Io, file: FileRef): Promise<Tail | undefined> {
-  try {
-    const { bytes, size, etag } = await io.readTail(file, 4)
-    return { size, etag, isParquet: MAGIC.test(String.fromCharCode(...bytes)) }
-  } catch (error) {
-    if (hasCode(error, 'not-found')) return undefined
-    throw error
-  }
+  const tail = await unlessMissing(io.readTail(file, 4))
+  return tail && { size: tail.size, etag: tail.etag, isParquet: MAGIC.test(String.fromCharCode(...tail.bytes)) }
 }
 
 /** Files with the same schema share one copy of it, through `schemas`. */

@@ -1,10 +1,11 @@
 /** Finds and reads the current metadata file of a table that has no catalog. */
 import { gunzip, inflateFailure } from '../avro/codecs.js'
-import { hasCode, LakescanError } from '../errors.js'
+import { LakescanError } from '../errors.js'
 import type { Io } from '../io/io.js'
 import { joinLocation, nameOf, parentOf, redact } from '../io/location.js'
 import { parseJson } from '../schema/json.js'
 import { decodeUtf8 } from '../schema/scalar.js'
+import { unlessMissing } from '../util/missing.js'
 import { invalidMetadata } from './json.js'
 import { parseMetadata, type TableMetadata } from './metadata.js'
 
@@ -16,7 +17,7 @@ interface LoadedFile {
   readonly bytes: Uint8Array
 }
 
-export function isMetadataFile(location: string): boolean {
+function isMetadataFile(location: string): boolean {
   return /\.json(\.gz)?$/.test(nameOf(location))
 }
 
@@ -104,11 +105,6 @@ async function read(io: Io, location: string): Promise<LoadedFile> {
   return { location, bytes: await io.readFile({ location, isMetadata: true }) }
 }
 
-async function readIfThere(io: Io, location: string): Promise<LoadedFile | undefined> {
-  try {
-    return await read(io, location)
-  } catch (error) {
-    if (hasCode(error, 'not-found')) return undefined
-    throw error
-  }
+function readIfThere(io: Io, location: string): Promise<LoadedFile | undefined> {
+  return unlessMissing(read(io, location))
 }

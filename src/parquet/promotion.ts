@@ -5,6 +5,7 @@ import { scaleOf } from '../expr/compare.js'
 import type { Arena, Scratch } from '../kernels/arena.js'
 import { isSigned, kindOf, loadScalar, storeScalar, ValueKind, widthOf } from '../kernels/lane.js'
 import type { Scalar } from '../schema/scalar.js'
+import { SECONDS_PER_DAY, UNIT_SCALE } from '../schema/text.js'
 import { type PrimitiveType, typeName } from '../schema/types.js'
 import { microsRebaser, rebaseDays } from './calendar.js'
 
@@ -14,9 +15,6 @@ export interface Promotion {
   /** The writer's zone, where the values are in the hybrid calendar. */
   readonly hybridZone?: string
 }
-
-const DAY_SECONDS = 86400n
-const SECOND_DIGITS = { ms: 3, us: 6, ns: 9 }
 
 export function canPromote(from: PrimitiveType, to: PrimitiveType): boolean {
   switch (to.kind) {
@@ -43,9 +41,9 @@ export function canPromote(from: PrimitiveType, to: PrimitiveType): boolean {
 function ratioOf({ from, to }: Promotion): { times: bigint; over: bigint } {
   let digits = 0
   if (to.kind === 'decimal') digits = to.scale - scaleOf(from)
-  else if ('unit' in to && 'unit' in from) digits = SECOND_DIGITS[to.unit] - SECOND_DIGITS[from.unit]
+  else if ('unit' in to && 'unit' in from) digits = UNIT_SCALE[to.unit] - UNIT_SCALE[from.unit]
   else if (to.kind === 'timestamp' && from.kind === 'date') {
-    return { times: DAY_SECONDS * 10n ** BigInt(SECOND_DIGITS[to.unit]), over: 1n }
+    return { times: SECONDS_PER_DAY * 10n ** BigInt(UNIT_SCALE[to.unit]), over: 1n }
   }
   return { times: 10n ** BigInt(Math.max(digits, 0)), over: 10n ** BigInt(Math.max(-digits, 0)) }
 }
