@@ -13,7 +13,7 @@ import type { Snapshot, TimeTravel } from '../plan/snapshot.js'
 import type { ScanTask } from '../plan/task.js'
 import { FILE_PATH, ROW_POSITION, unshadowed } from '../schema/metadata-columns.js'
 import { toLiteral } from '../schema/scalar.js'
-import { type Field, isPrimitive, type Literal } from '../schema/types.js'
+import { type Field, isPrimitive, type Literal, typeName } from '../schema/types.js'
 import { collect, mapOrdered } from '../util/concurrent.js'
 import { unlessMissing } from '../util/missing.js'
 import { type PartitionTexts, partitionKeys, partitionTexts, withPartitionColumns } from './hive.js'
@@ -148,9 +148,16 @@ function taskOf(
   const stats = new Map<number, ColumnStats>()
   for (const { id, name, type } of partitionFields) {
     const text = file.partition.get(name)
-    if (text === undefined || !isPrimitive(type)) continue
-    const value = parsePartitionValue(type, text)
-    if (value === undefined) continue
+    if (text === undefined) continue
+    const value = isPrimitive(type) ? parsePartitionValue(type, text) : undefined
+    if (value === undefined || !isPrimitive(type)) {
+      if (text === null || file.fields.some((field) => field.name.toLowerCase() === name.toLowerCase())) continue
+      throw new LakescanError(
+        'unsupported',
+        `Column "${name}" is ${typeName(type)} in other files, but "${text}" in the path of ${redact(file.location)}. ` +
+          'Rename that folder, or open the files separately.',
+      )
+    }
     constants[id] = toLiteral(type, value)
     stats.set(id, statsOfValue(value))
   }

@@ -71,6 +71,11 @@ test('a partition column that the files also hold keeps their type and place', a
   ])
 })
 
+test("a partition value that does not fit the other files' column is an error, not a null", async () => {
+  const folder = folderOf({ 'a.parquet': 1, 'id=first/b.parquet': [{ x: INT32 }, { x: 2 }] })
+  await expect(rowsOf(folder)).rejects.toMatchObject(failure('unsupported', /"id" is int32 .* "first" in the path/))
+})
+
 test('a filter on a partition column opens only its files', async () => {
   const table = await openTable(folderOf({ 'k=1/a.parquet': 1, 'k=2/a.parquet': 2, 'k=10/a.parquet': 3 }))
   const scan = table.scan({ where: 'k >= 2 AND id < 3', columns: ['id'] })
