@@ -1,6 +1,7 @@
 /** Parsers for the values of flags, and pieces of help. */
 import { InvalidArgumentError } from 'commander'
 import { LakescanError } from '../errors.js'
+import { splitColumnList } from '../schema/projection.js'
 
 export function usageError(message: string): LakescanError {
   return new LakescanError('invalid-argument', message)
@@ -29,6 +30,17 @@ export function shard(text: string): { index: number; count: number } {
 /** For a flag that may be given many times. */
 export function repeated(text: string, earlier: readonly string[] = []): string[] {
   return [...earlier, text]
+}
+
+/** Names with commas between them. A repeated flag adds to the list. */
+export function columnList(text: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, ...splitColumnList(text)]
+}
+
+/** Catches a shell variable that was never set. */
+export function localPath(text: string): string {
+  if (text !== '') return text
+  throw new InvalidArgumentError('Give a path.')
 }
 
 export function pathMapping(text: string, earlier: Record<string, string> = {}): Record<string, string> {

@@ -4,7 +4,7 @@ import type { StorageOptions } from '../io/options.js'
 import type { TableFormat, TimeTravel } from '../plan/snapshot.js'
 import { openTable } from '../table/open.js'
 import type { Table } from '../table/table.js'
-import { pathMapping, repeated, versionId } from './flags.js'
+import { localPath, pathMapping, repeated, versionId } from './flags.js'
 import type { Shell } from './shell.js'
 
 export const TABLE_HELP = 'a folder or URL, an Iceberg metadata file, Parquet files, or a name in --catalog'
@@ -53,7 +53,7 @@ export function addStorageFlags(command: Command): Command {
     .option('--map-path <from=to>', 'read recorded paths from another place; may repeat', pathMapping)
     .option('--allow-location <url>', 'let the table point at this folder or URL; may repeat', repeated)
     .option('--anonymous', 'send no credentials, for a public bucket or container')
-    .option('--cache-dir <folder>', 'keep remote data here between runs')
+    .option('--cache-dir <folder>', 'keep remote data here between runs', localPath)
 }
 
 export function storageOptions({ mapPath, allowLocation, anonymous, cacheDir }: StorageFlags): StorageOptions {

@@ -1,21 +1,22 @@
 /** The flags that say which rows to read and how, and the scan that they describe. */
 import { readFile } from 'node:fs/promises'
 import { type Command, Option } from 'commander'
+import { and, type Filter } from '../expr/expression.js'
+import { parseFilter } from '../expr/parse.js'
 import { localError } from '../io/local.js'
 import type { Plan } from '../plan/plan.js'
 import { parseJson } from '../schema/json.js'
-import { splitColumnList } from '../schema/projection.js'
 import type { EngineOptions, ScanOptions } from '../table/options.js'
 import type { Scan } from '../table/scan.js'
 import { scanPlan } from '../table/scan-plan.js'
-import { shard, usageError, wholeNumber } from './flags.js'
+import { columnList, shard, usageError, wholeNumber } from './flags.js'
 import { OPENING_FLAGS, openFromFlags, storageOptions, type TableFlags } from './open.js'
 import type { Shell } from './shell.js'
 import type { WatchFlags } from './watch.js'
 
 export interface SourceFlags extends TableFlags, EngineOptions, WatchFlags {
   readonly columns?: string[]
-  readonly where?: string
+  readonly where?: Filter
   readonly shard?: { index: number; count: number }
   readonly plan?: string
   readonly batchSize?: number
@@ -25,11 +26,13 @@ export interface SourceFlags extends TableFlags, EngineOptions, WatchFlags {
 }
 
 export function columnsOption(): Option {
-  return new Option('-c, --columns <a,b>', 'the columns or nested paths to return, in order').argParser(splitColumnList)
+  return new Option('-c, --columns <a,b>', 'the columns or nested paths to return, in order').argParser(columnList)
 }
 
 export function whereOption(): Option {
-  const allOf = (text: string, earlier?: string) => (earlier === undefined ? text : `(${earlier}) AND (${text})`)
+  // Each is parsed alone, so that a comment or a stray bracket in one cannot reach into the next.
+  const parsed = (filter: Filter) => (typeof filter === 'string' ? parseFilter(filter) : filter)
+  const allOf = (text: string, earlier?: Filter) => (earlier === undefined ? text : and(parsed(earlier), parsed(text)))
   return new Option('-w, --where <sql>', 'keep the rows that pass this filter; may repeat').argParser(allOf)
 }
 
@@ -42,7 +45,8 @@ export function addShardFlags(command: Command): Command {
 }
 
 export function addBatchFlags(command: Command): Command {
-  const chosen = (text: string) => text === '*' || splitColumnList(text)
+  const chosen = (text: string, earlier?: string[] | true) =>
+    text === '*' || earlier === true || columnList(text, earlier)
   return command
     .option('--batch-size <n>', 'the most rows in an Arrow batch (default: 65536)', wholeNumber(1))
     .option('--dictionary <a,b>', "string columns to give as Arrow dictionaries, or '*'", chosen)

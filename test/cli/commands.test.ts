@@ -43,6 +43,24 @@ describe('scan', () => {
     expect((await lakescan(['scan', ORDERS, '-c', 'id', '-n', '0', '-f', 'csv'])).stdout).toBe('id\r\n')
   })
 
+  test('a comment in one filter does not swallow the next', async () => {
+    expect(await jsonLines(['scan', ORDERS, '-c', 'id', '-w', 'id > 1 -- not the first', '-w', 'id < 3'])).toEqual([
+      { id: 2 },
+    ])
+  })
+
+  test('a repeated list of columns adds to the earlier one', async () => {
+    const lists = ['-c', 'item', '-c', 'city,status', '--dictionary', 'item', '--dictionary', 'city']
+    const { schema } = tableFromIPC((await lakescan(['scan', ORDERS, '-f', 'arrow', ...lists])).bytes)
+    expect(schema.fields.map(String)).toEqual([
+      'item: Dictionary<Int32, Utf8>',
+      'city: Dictionary<Int32, Utf8>',
+      'status: Utf8',
+    ])
+    const groups = await jsonLines(['aggregate', ORDERS, '-g', 'city', '-g', 'id'])
+    assertSameRows(groups, cutDown(orders, ['city', 'id']), 'groups')
+  })
+
   test('streams Arrow in the layouts and batch size asked for', async () => {
     const layouts = ['--dictionary', 'city', '--string-view', '*', '--batch-size', '2']
     const table = tableFromIPC((await lakescan(['scan', ORDERS, '-c', 'city,item', '-f', 'arrow', ...layouts])).bytes)
@@ -209,6 +227,9 @@ describe('exits', () => {
     [['scan', ORDERS, '--version', '1', '--ref', 'main'], /cannot be used with/],
     [['scan', ORDERS, '--columns', 'pirce'], /price/],
     [['scan', ORDERS, '--where', 'id >'], /position 5/],
+    [['scan', ORDERS, '-w', 'id = 1) OR (id = 2', '-w', 'id = 2'], /position 7/],
+    [['changes', VECTORS, '--cursor', ''], /Give a path/],
+    [['scan', ORDERS, '--cache-dir', ''], /Give a path/],
     [['scan', ORDERS, '--time-zone', 'Mars'], /IANA/],
     [['scan', ORDERS, '--plan', 'plan.json'], /not both/],
     [['count', '--plan', 'plan.json', '--where', 'id = 1'], /cannot be used with/],

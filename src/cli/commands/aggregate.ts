@@ -1,6 +1,5 @@
 import { Command } from 'commander'
-import { splitColumnList } from '../../schema/projection.js'
-import { examples, usageError } from '../flags.js'
+import { columnList, examples, usageError } from '../flags.js'
 import { addTableFlags, TABLE_HELP } from '../open.js'
 import { addOutputFlags, type OutputFlags, printResult } from '../output/print.js'
 import type { Shell } from '../shell.js'
@@ -17,7 +16,7 @@ export function aggregateCommand(shell: Shell): Command {
     .argument('[table]', TABLE_HELP)
     .argument('[aggregates...]', 'count(*), or count, sum, min, max or avg of a column')
     .optionsGroup('Rows:')
-    .option('-g, --group-by <a,b>', 'give a row for each value of these columns', splitColumnList)
+    .option('-g, --group-by <a,b>', 'give a row for each value of these columns', columnList)
     .addOption(whereOption())
   for (const add of [addShardFlags, addOutputFlags, addTableFlags, addEngineFlags]) add(command)
   return command

@@ -4,7 +4,7 @@ import { LakescanError } from '../../errors.js'
 import { typeName } from '../../schema/types.js'
 import type { Changes } from '../../table/changes.js'
 import { loadCursor, saveCursor } from '../cursor-file.js'
-import { examples, usageError, versionId, wholeNumber } from '../flags.js'
+import { examples, localPath, usageError, versionId, wholeNumber } from '../flags.js'
 import { addTableFlags, openFromFlags, TABLE_HELP } from '../open.js'
 import { addOutputFlags, formatOf, type OutputFlags, printResult, rowsNeeded } from '../output/print.js'
 import type { Shell } from '../shell.js'
@@ -28,9 +28,9 @@ export function changesCommand(shell: Shell): Command {
     .option('--from <v>', 'start after this version or snapshot (default: all rows, as inserts)', versionId)
     .option('--to <v>', 'end with this version or snapshot (default: the latest)', versionId)
     .addOption(
-      new Option('--cursor <file>', 'resume from this file if it exists, and save the new place in it').conflicts(
-        'limit',
-      ),
+      new Option('--cursor <file>', 'resume from this file if it exists, and save the new place in it')
+        .argParser(localPath)
+        .conflicts('limit'),
     )
     .addOption(new Option('--follow', 'keep printing new commits until stopped').conflicts(['to', 'limit']))
     .option('--poll-millis <n>', 'with --follow, the wait between looks (default: 5000)', wholeNumber(1))

@@ -1,9 +1,8 @@
 import { Command, InvalidArgumentError, Option } from 'commander'
 import { messageOf } from '../../errors.js'
 import type { ExportResult } from '../../export/protocol.js'
-import { splitColumnList } from '../../schema/projection.js'
 import { EXPORT_MODES, FILE_RULES, type FileOptions } from '../../table/export-options.js'
-import { examples, usageError, wholeNumber } from '../flags.js'
+import { columnList, examples, usageError, wholeNumber } from '../flags.js'
 import { addTableFlags, TABLE_HELP } from '../open.js'
 import { formatBytes, plural } from '../output/terminal.js'
 import type { Shell } from '../shell.js'
@@ -24,7 +23,7 @@ export function exportCommand(shell: Shell): Command {
     .optionsGroup('Files:')
     .addOption(new Option('--mode <mode>', 'if the destination holds files (default: error)').choices(EXPORT_MODES))
     .option('--compression <codec>', 'snappy (default), zstd, gzip, brotli, lz4_raw or none', checked('compression'))
-    .option('--partition-by <a,b>', 'columns that become key=value folders', splitColumnList)
+    .option('--partition-by <a,b>', 'columns that become key=value folders', columnList)
     .option('--max-rows-per-file <n>', 'start a new file after this many rows', wholeNumber(1))
     .option('--row-group-size <n>', 'the most rows in a row group (default: 131072)', wholeNumber(1))
     .option('--file-prefix <text>', 'what file names start with (default: part)', checked('filePrefix'))

@@ -1,4 +1,5 @@
 import { Command } from 'commander'
+import type { Filter } from '../../expr/expression.js'
 import { redact, relativeTo } from '../../io/location.js'
 import type { DeleteDescriptor } from '../../plan/task.js'
 import { toHex } from '../../schema/scalar.js'
@@ -12,7 +13,7 @@ import type { Shell } from '../shell.js'
 import { whereOption } from '../source.js'
 
 interface FilesFlags extends TableFlags, OutputFlags {
-  readonly where?: string
+  readonly where?: Filter
   readonly metadataOnly?: boolean
 }
 
