@@ -1,10 +1,14 @@
 /** What only the built command, in a process of its own, can show. */
-import { execFileSync, spawn } from 'node:child_process'
+import { execFile, execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { fileURLToPath } from 'node:url'
-import { expect, test } from 'vitest'
+import { promisify } from 'node:util'
+import { expect, onTestFinished, test } from 'vitest'
 import { fixturePath } from '../support/fixtures.js'
+import { startS3 } from '../support/s3-stand-in.js'
+import { scratchFolders } from '../support/scratch.js'
 
+const newFolder = scratchFolders()
 const BIN = fileURLToPath(new URL('../../dist/bin/lakescan.js', import.meta.url))
 
 /** Makes any use of Arrow fail. The CLI is CommonJS. */
@@ -32,6 +36,18 @@ test('prints text without loading Arrow', () => {
     })
   for (const format of ['table', 'csv', 'jsonl']) expect(String(scan(format))).toContain('teapot')
   expect(() => scan('arrow')).toThrow('Arrow was imported')
+})
+
+test('with --cache-dir, a later run fetches no data file again', async () => {
+  const s3 = await startS3({ lake: fixturePath('orders') })
+  onTestFinished(() => s3.close())
+  const args = [BIN, 'scan', 's3://lake', '--cache-dir', newFolder()]
+  const scan = async () => {
+    const { stdout } = await promisify(execFile)(process.execPath, args, { env: s3.env })
+    expect(stdout).toContain('teapot')
+    return s3.requests.splice(0).some(({ key }) => key.endsWith('.parquet'))
+  }
+  expect([await scan(), await scan()]).toEqual([true, false])
 })
 
 test('exits quietly when the pipe is closed', async () => {
