@@ -12,8 +12,12 @@ export function invalidArgument(message: string): LakescanError {
   return new LakescanError('invalid-argument', message)
 }
 
+/** What these hold is not in their properties, so as options they would pass for empty ones. */
+const NOT_RECORDS = [Map, Set, Promise, Date, URL, Uint8Array]
+
 export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value)
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return false
+  return !NOT_RECORDS.some((kind) => value instanceof kind)
 }
 
 export function isTextList(value: unknown): value is readonly string[] {
@@ -53,9 +57,10 @@ export function either(first: Rule, second: Rule): Rule {
 
 /** Shows no text, which could be a secret in the wrong place. */
 function describe(value: unknown): string {
-  if (value === null || ['number', 'bigint', 'boolean'].includes(typeof value)) return String(value)
+  if (value === null || typeof value === 'number' || typeof value === 'boolean') return String(value)
+  if (typeof value === 'bigint') return `the bigint ${value}n`
   if (Array.isArray(value)) return 'this array'
-  return `this ${typeof value}`
+  return `this ${NOT_RECORDS.find((kind) => value instanceof kind)?.name ?? typeof value}`
 }
 
 /** An option that is `undefined` counts as absent. */

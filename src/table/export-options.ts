@@ -1,7 +1,18 @@
 import type { Codec } from '../export/encode.js'
 import type { CommitProtocol, ExportMode } from '../export/protocol.js'
 import type { StorageOptions } from '../io/storage.js'
-import { OBJECT, oneOf, type Rules, SIGNAL, TEXT, TEXT_LIST, wholeNumber } from './check.js'
+import {
+  either,
+  isObject,
+  OBJECT,
+  oneOf,
+  type Rule,
+  type Rules,
+  SIGNAL,
+  TEXT,
+  TEXT_LIST,
+  wholeNumber,
+} from './check.js'
 import { ENGINE_RULES } from './options.js'
 
 /** What an export's files look like. Plain JSON. */
@@ -63,6 +74,13 @@ export const FILE_RULES: Rules<FileOptions> = {
   },
 }
 
+const STEPS = ['setupJob', 'newFile', 'commitTask', 'abortTask', 'commitJob', 'abortJob']
+
+export const PROTOCOL: Rule = {
+  expected: `an object with the methods ${STEPS.join(', ')}`,
+  accepts: (value) => isObject(value) && STEPS.every((step) => typeof value[step] === 'function'),
+}
+
 export const EXPORT_RULES: Rules<ExportOptions> = {
   ...FILE_RULES,
   job: TEXT,
@@ -70,8 +88,8 @@ export const EXPORT_RULES: Rules<ExportOptions> = {
   signal: SIGNAL,
   s3: OBJECT,
   retry: OBJECT,
-  protocol: {
-    expected: 'a commit protocol, or a function that gives one',
-    accepts: (value) => typeof value === 'function' || OBJECT.accepts(value),
-  },
+  protocol: either(PROTOCOL, {
+    expected: 'a function that gives one',
+    accepts: (value) => typeof value === 'function',
+  }),
 }

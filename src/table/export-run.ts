@@ -11,7 +11,8 @@ import { parentOf, toLocation } from '../io/location.js'
 import type { TaskStream } from '../plan/snapshot.js'
 import { defaultThreads } from '../scan/threads.js'
 import type { Field } from '../schema/types.js'
-import { codecNamed, type ExportOptions } from './export-options.js'
+import { invalidArgument } from './check.js'
+import { codecNamed, type ExportOptions, PROTOCOL } from './export-options.js'
 
 const DEFAULT_ROW_GROUP_SIZE = 131072
 /** One thread feeds the encoders, and cannot keep more than these busy. */
@@ -83,5 +84,7 @@ export async function chooseProtocol(destination: string, options: ExportOptions
   if (typeof protocol === 'object') return protocol
   const standard = await openProtocol(destination, { s3, retry })
   await checkOutsideTables(destination, { s3, retry })
-  return protocol?.(standard) ?? standard
+  const chosen = protocol ? protocol(standard) : standard
+  if (PROTOCOL.accepts(chosen)) return chosen
+  throw invalidArgument(`The function given as "protocol" must return ${PROTOCOL.expected}.`)
 }

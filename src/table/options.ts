@@ -63,7 +63,7 @@ export const VERSION: Rule = {
 
 export const CATALOG: Rule = {
   expected: 'a URI, the name of a configured catalog, or an object of options',
-  accepts: (value) => (typeof value === 'string' ? value.trim() !== '' : isObject(value) && !(value instanceof URL)),
+  accepts: (value) => (typeof value === 'string' ? value.trim() !== '' : isObject(value)),
 }
 
 export const SHARD_COUNT = wholeNumber(1, 1_000_000)
@@ -106,7 +106,7 @@ export const SCAN_RULES: Rules<ScanOptions> = {
   ...FILTER_RULES,
   ...EXECUTION_RULES,
   shard: {
-    expected: '{ index, count }, with index from 0 to count - 1',
+    expected: '{ index, count }, with index from 0 to count - 1 and count up to 1,000,000',
     accepts: (value) =>
       isObject(value) &&
       SHARD_COUNT.accepts(value.count) &&

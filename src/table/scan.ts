@@ -11,7 +11,7 @@ import { runAggregate, runCount, runScan } from '../scan/run.js'
 import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../scan/spec.js'
 import { collect } from '../util/concurrent.js'
 import { bindAggregation } from './aggregates.js'
-import { checkOptions, FLAG, invalidArgument, TEXT_LIST } from './check.js'
+import { checkOptions, FLAG, invalidArgument, oneOf, type Rules, TEXT_LIST } from './check.js'
 import type { ExportOptions } from './export-options.js'
 import { exportScan } from './export-scan.js'
 import { type ScanOptions, SHARD_COUNT } from './options.js'
@@ -29,6 +29,12 @@ export interface PlanOptions {
   readonly shards?: number
   /** Makes the groups, read one after another, give the rows in plan order. */
   readonly keepOrder?: boolean
+}
+
+const ROW_RULES: Rules<RowOptions> = {
+  int64: oneOf('bigint', 'number'),
+  decimals: oneOf('string', 'number'),
+  dates: oneOf('string', 'Date'),
 }
 
 const loadArrow = () => import('../columns/arrow.js')
@@ -70,6 +76,7 @@ export class Scan implements AsyncIterable<RecordBatch> {
 
   /** The rows as plain objects with exact values. */
   async *rows(options: RowOptions = {}): AsyncGenerator<Row> {
+    checkOptions('rows()', options, ROW_RULES)
     const { fields } = await this.batchSchema()
     const { signal } = this.#options
     for await (const batch of this.batches()) {
@@ -82,12 +89,16 @@ export class Scan implements AsyncIterable<RecordBatch> {
   }
 
   /** All rows in memory at once. */
-  async toArrow(): Promise<ArrowTable> {
+  toArrow(): Promise<ArrowTable>
+  async toArrow(stray?: unknown): Promise<ArrowTable> {
+    refuseArgument('toArrow()', stray)
     return arrowTable(await this.batchSchema(), await collect(this.batches()))
   }
 
   /** The number of rows, from metadata alone wherever that is provably right. */
-  count(): Promise<number> {
+  count(): Promise<number>
+  async count(stray?: unknown): Promise<number> {
+    refuseArgument('count()', stray)
     return perform(this.#startRun(), async (io) => {
       const query = await this.#bound(io)
       const count = await runCount(io, this.#spec(query), query.tasks(io), this.#runOptions())
@@ -177,6 +188,12 @@ export class Scan implements AsyncIterable<RecordBatch> {
     const { threads = this.#session.engine.threads, limit, ordered } = this.#options
     return { threads, limit, ordered }
   }
+}
+
+/** Other libraries take a filter here. To ignore one would give the wrong rows. */
+function refuseArgument(caller: string, stray: unknown): void {
+  if (stray !== undefined)
+    throw invalidArgument(`${caller} takes no argument. Give the filter and other options to scan().`)
 }
 
 async function arrowTable(schema: BatchSchema, batches: readonly Batch[]): Promise<ArrowTable> {

@@ -74,6 +74,9 @@ test.each([
   [{ timeZone: 'Mars/Olympus' }, /IANA/],
   [{ threads: 0 }, /"threads"/],
   [null, /must be an object/],
+  [new Date(0), /must be an object, not this Date/],
+  [{ mapPaths: new Map([['a', 'b']]) }, /"mapPaths".*not this Map/],
+  [{ s3: Promise.resolve({}) }, /"s3".*not this Promise/],
 ])('refuses the options %j', async (options, message) => {
   await expect(openTable(ICEBERG, options)).rejects.toMatchObject(failure('invalid-argument', message))
 })

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest'
 import { col, LakescanError, openTable, scanPlan } from '../../src/index.js'
 import { INT32, STRING } from '../../src/schema/types.js'
 import { collect } from '../../src/util/concurrent.js'
-import { failure, LogWriter, metaData, protocol, withVector } from '../delta/log-writer.js'
+import { failure, LogWriter, metaData, protocol, scratchFolder, withVector } from '../delta/log-writer.js'
 import { fixtureAnswers, fixturePath } from '../support/fixtures.js'
 import { startS3 } from '../support/s3-stand-in.js'
 import { startHttp } from '../support/stand-in.js'
@@ -93,12 +93,13 @@ describe('options', () => {
     [{ columns: [] }, /one or more/],
     [{ columns: ['nmae'] }, /"name"/],
     [{ limit: -1 }, /"limit"/],
+    [{ limit: 3n }, /not the bigint 3n/],
     [{ batchSize: 0 }, /"batchSize"/],
     [{ shard: { index: 2, count: 2 } }, /"shard"/],
     [{ dictionary: ['id'] }, /"id" is int32/],
     [{ dictionary: ['name'], stringView: ['name'] }, /both/],
     [{ dictionary: true, stringView: true }, /both/],
-  ])('scan(%j) throws at once', async (options, message) => {
+  ])('scan(%o) throws at once', async (options, message) => {
     const table = await sales(1).open()
     expect(() => table.scan(options)).toThrow(expect.objectContaining(failure('invalid-argument', message)))
   })
@@ -108,6 +109,19 @@ describe('results', () => {
   test('an empty result keeps its schema', async () => {
     const scan = (await sales().open()).scan({ where: 'id < 0', columns: ['name'] })
     expect([(await scan.toArrow()).schema.names, (await scan.arrowSchema()).names]).toEqual([['name'], ['name']])
+  })
+
+  test.each(['count', 'toArrow'])('%s() refuses a filter rather than ignore it', async (result) => {
+    const scan = (await sales(1).open()).scan()
+    await expect(scan[result]({ where: 'id = 0' })).rejects.toMatchObject(failure('invalid-argument', /to scan\(\)/))
+  })
+
+  test.each([
+    [{ int64: 'Number' }, /'bigint', 'number'/],
+    [null, /must be an object/],
+  ])('rows(%j) is refused, also when there are no rows', async (options, message) => {
+    const scan = (await sales(1).open()).scan({ limit: 0 })
+    await expect(scan.rows(options).next()).rejects.toMatchObject(failure('invalid-argument', message))
   })
 
   test('aggregates are named by their text, after the group columns', async () => {
@@ -258,4 +272,14 @@ describe('requests', () => {
     }
     await expect(table.scan({ signal: controller.signal }).toArrow()).rejects.toBe('enough')
   })
+})
+
+test.each([
+  ['lacks a step', { commitJob() {} }],
+  ['is a function that returns nothing', () => {}],
+])('an export refuses a protocol that %s, and writes nothing', async (_, given) => {
+  const out = join(scratchFolder(), 'out')
+  const scan = (await sales(1).open()).scan()
+  await expect(scan.export(out, { protocol: given })).rejects.toMatchObject(failure('invalid-argument', /setupJob/))
+  expect(existsSync(out)).toBe(false)
 })
