@@ -90,14 +90,19 @@ class Binder {
     throw mistake(problem, this.#sql, where.at)
   }
 
-  #resolve(term: Term): Subject | Constant {
+  #resolve(term: Term, mayBeText = false): Subject | Constant {
     if (term.kind !== 'column') return term
     const { name, at } = term
     const found = typeof name === 'string' ? findColumn(this.#fields, name) : findPath(this.#fields, name)
     if ('problem' in found) {
       const isBareWord = term.quoted === false && name.length === 1
       if (isBareWord && namedNumber(name[0]) !== undefined) return { kind: 'number', text: name[0], at }
-      this.#fail(term.quoted ? `${found.problem} If it is text, put it in single quotes.` : found.problem, term)
+      this.#fail(
+        term.quoted || (isBareWord && mayBeText)
+          ? `${found.problem} If it is text, put it in single quotes.`
+          : found.problem,
+        term,
+      )
     }
     const { id, type } = found.path[found.path.length - 1]
     const label = `column ${JSON.stringify(found.path.map((field) => field.name).join('.'))} (${typeName(type)})`
@@ -143,7 +148,7 @@ class Binder {
 
   #compare(leftTerm: Term, op: Comparison, rightTerm: Term): Predicate {
     const left = this.#resolve(leftTerm)
-    const right = this.#resolve(rightTerm)
+    const right = this.#resolve(rightTerm, left.kind === 'subject' && left.column.type.kind === 'string')
     if (right.kind !== 'subject') return this.#test(left, (subject) => this.#compareConstant(subject, op, right))
     if (left.kind !== 'subject')
       return this.#test(right, (subject) => this.#compareConstant(subject, MIRRORED[op], left))

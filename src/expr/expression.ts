@@ -1,5 +1,5 @@
 /** A filter before it meets a schema: what the parser and the builders both make. */
-import { LakescanError } from '../errors.js'
+import { mistake } from './mistake.js'
 import type { Comparison } from './predicate.js'
 
 /** A value in a filter. A string also serves for a decimal, date, time, timestamp or UUID, with every digit kept. */
@@ -111,7 +111,7 @@ export class FilterColumn {
   }
 
   in(values: readonly FilterValue[] | ReadonlySet<FilterValue>): Expression {
-    if (!isList(values)) throw new LakescanError('invalid-filter', 'in() takes an array or a Set of values.')
+    if (!isList(values)) throw mistake('in() takes an array or a Set of values.')
     return { op: 'in', term: this.#term, list: Array.from(values, (value) => ({ kind: 'value', value })) }
   }
 
@@ -125,11 +125,13 @@ export class FilterColumn {
 
   /** `%` stands for any run of characters and `_` for one, unless `escapeCharacter` comes before it. */
   like(pattern: string, escapeCharacter = ''): Expression {
+    checkText('The escape character of like()', escapeCharacter)
     return { op: 'like', term: this.#term, pattern: { kind: 'value', value: pattern }, escape: escapeCharacter }
   }
 
   /** No character of `prefix` is a wildcard. */
   startsWith(prefix: string): Expression {
+    checkText('The prefix of startsWith()', prefix)
     return this.like(`${prefix.replace(/[\\%_]/g, '\\$&')}%`, '\\')
   }
 
@@ -144,6 +146,7 @@ export class FilterColumn {
 
 /** A column, named as the `columns` option names it. With several names, a path through structs. */
 export function col(name: string, ...below: string[]): FilterColumn {
+  for (const part of [name, ...below]) checkText('Each name in col()', part)
   return new FilterColumn(below.length === 0 ? name : [name, ...below])
 }
 
@@ -159,6 +162,10 @@ export function or(...operands: Expression[]): Expression {
 
 export function not(operand: Expression): Expression {
   return { op: 'not', operand }
+}
+
+function checkText(what: string, value: unknown): void {
+  if (typeof value !== 'string') throw mistake(`${what} must be a string.`)
 }
 
 /** @internal */

@@ -1,10 +1,12 @@
 /** Turns texts such as `sum(price)` into an aggregation. */
 import type { Aggregate, Aggregation } from '../scan/spec.js'
-import { resolveColumn } from '../schema/projection.js'
+import { findColumn, resolveColumn } from '../schema/projection.js'
 import { type Field, isPrimitive, type Type, typeName } from '../schema/types.js'
 import { invalidArgument, isTextList } from './check.js'
 
 const CALL = /^(count|sum|min|max|avg)\s*\((.*)\)$/is
+/** DISTINCT, a call, arithmetic or a second aggregate, unless a column has just this name. */
+const MORE_THAN_A_NAME = /^distinct\s|[()]|.[*+/]/i
 const FORMS = 'count(*), count(column), sum(column), min(column), max(column) or avg(column)'
 
 export function bindAggregation(
@@ -37,7 +39,9 @@ function groupColumn(fields: readonly Field[], name: string): Field {
 function bindAggregate(text: string, fields: readonly Field[]): Aggregate {
   const call = CALL.exec(text)
   const argument = call?.[2].trim()
-  if (!call || !argument) throw invalidArgument(`"${text}" is not an aggregate. Write ${FORMS}.`)
+  if (!call || !argument || (MORE_THAN_A_NAME.test(argument) && 'problem' in findColumn(fields, argument))) {
+    throw invalidArgument(`"${text}" is not an aggregate. Write ${FORMS}.`)
+  }
   const fn = call[1].toLowerCase() as Aggregate['fn']
   if (argument === '*') {
     if (fn === 'count') return { fn, name: text }

@@ -109,6 +109,8 @@ test.each([
   ['pirce > 1', /position 1, .*no column "pirce"\. Did you mean "price"\?/],
   ['flag AND nested.txet IS NULL', /position 10, .*Did you mean "nested.text"\?/],
   ['text = "Oslo"', /position 8, .*single quotes/],
+  ['text = Oslo', /position 8, .*single quotes/],
+  ['text IN (Oslo, Kyoto)', /position 10, .*single quotes/],
   ['key = 1', /ambiguous: it could be "Key" or "KEY"/],
   ["int = 'abc'", /position 7, .*column "int" \(int32\) with the text "abc"/],
   ['text = 12', /column "text" \(string\) with the number "12"/],
@@ -226,4 +228,12 @@ describe('large filters', () => {
     expect(passes(fields, conjuncts, { text: 'a'.repeat(5000) })).toBe(false)
     expect(passes(fields, conjuncts, { text: `${'a'.repeat(5000)}b` })).toBe(true)
   })
+})
+
+test('the builders refuse what is not text with a typed error', () => {
+  for (const build of [() => col(undefined), () => col('text').startsWith(7), () => col('text').like('a', null)]) {
+    expect(build).toThrow(
+      expect.objectContaining({ code: 'invalid-filter', message: expect.stringMatching(/a string/) }),
+    )
+  }
 })

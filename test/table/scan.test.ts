@@ -138,6 +138,8 @@ describe('results', () => {
   test.each([
     [['median(id)'], /not an aggregate/],
     [['sum()'], /not an aggregate/],
+    [['count(distinct id)'], /not an aggregate/],
+    [['sum(id),count(*)'], /not an aggregate/],
     [['sum(*)'], /only count/],
     [['avg(name)'], /does not take string/],
     [['min(di)'], /"id"/],
