@@ -1,11 +1,6 @@
 /** Parsers for the values of flags, and pieces of help. */
 import { InvalidArgumentError } from 'commander'
-import { LakescanError } from '../errors.js'
 import { splitColumnList } from '../schema/projection.js'
-
-export function usageError(message: string): LakescanError {
-  return new LakescanError('invalid-argument', message)
-}
 
 export function wholeNumber(least: number): (text: string) => number {
   return (text) => {

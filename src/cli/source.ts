@@ -6,10 +6,11 @@ import { parseFilter } from '../expr/parse.js'
 import { localError } from '../io/local.js'
 import type { Plan } from '../plan/plan.js'
 import { parseJson } from '../schema/json.js'
+import { invalidArgument } from '../table/check.js'
 import type { EngineOptions, ScanOptions } from '../table/options.js'
 import type { Scan } from '../table/scan.js'
 import { scanPlan } from '../table/scan-plan.js'
-import { columnList, shard, usageError, wholeNumber } from './flags.js'
+import { columnList, shard, wholeNumber } from './flags.js'
 import { OPENING_FLAGS, openFromFlags, storageOptions, type TableFlags } from './open.js'
 import type { Shell } from './shell.js'
 import type { WatchFlags } from './watch.js'
@@ -82,13 +83,13 @@ export async function openScan(
 ): Promise<Scan> {
   const { plan: file, shard } = flags
   if (file === undefined) {
-    if (table === undefined) throw usageError('Name a table, or give a saved plan with --plan.')
+    if (table === undefined) throw invalidArgument('Name a table, or give a saved plan with --plan.')
     return (await openFromFlags(shell, table, flags)).scan(scanOptions(shell, flags, limit))
   }
-  if (table !== undefined) throw usageError('A plan already names its table. Give the table or --plan, not both.')
+  if (table !== undefined) throw invalidArgument('A plan already names its table. Give the table or --plan, not both.')
   const plan = parseJson(await readFile(file).catch((cause) => Promise.reject(localError(file, cause))), file) as Plan
   if (shard && shard.count !== plan?.shards) {
-    throw usageError(
+    throw invalidArgument(
       `${file} was not made with --shards ${shard.count}, so --shard ${shard.index}/${shard.count} is no part of it.`,
     )
   }

@@ -7,10 +7,11 @@
 import { checkLimit } from '../limits.js'
 import { findColumn, findPath } from '../schema/projection.js'
 import { encodeUtf8, type Scalar } from '../schema/scalar.js'
+import { namedNumber } from '../schema/text.js'
 import { type Field, isPrimitive, type Type, typeName } from '../schema/types.js'
 import { ALWAYS, combine, conjunctsOf, membership, NEVER } from './combine.js'
 import { familyOf, holds, MIRRORED, NEGATED } from './compare.js'
-import { describeConstant, namedNumber, ownType, type Placement, place } from './constant.js'
+import { describeConstant, ownType, type Placement, place } from './constant.js'
 import type { Constant, Expression, Filter, FilterParameters, Term } from './expression.js'
 import { judge, statsOfValue } from './judge.js'
 import { parseLikePattern } from './like.js'
@@ -33,7 +34,7 @@ export function bindFilter(
   fields: readonly Field[],
   parameters?: FilterParameters,
 ): Predicate[] {
-  if (typeof where !== 'string' && parameters !== undefined && Object.keys(parameters ?? {}).length > 0) {
+  if (typeof where !== 'string' && Object.keys(parameters ?? {}).length > 0) {
     throw mistake('parameters were given, but no SQL text in where to use them.')
   }
   if (where === undefined) return []

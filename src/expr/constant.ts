@@ -1,7 +1,8 @@
 /** Places a filter's constant among the values of a column's type, without rounding it to fit. */
-import { encodeUtf8, fromHex, type Scalar } from '../schema/scalar.js'
+import { encodeUtf8, fromHex, isInRange, type Scalar } from '../schema/scalar.js'
 import {
   type Exact,
+  namedNumber,
   parseDate,
   parseNumber,
   parseTimeSeconds,
@@ -85,13 +86,6 @@ export function describeConstant(constant: Constant): string {
   return typeof value === 'object' && value !== null ? 'an object' : String(value)
 }
 
-/** The number that a word such as NaN stands for. */
-export function namedNumber(text: string): number | undefined {
-  if (/^nan$/i.test(text)) return Number.NaN
-  if (!/^[+-]?inf(inity)?$/i.test(text)) return undefined
-  return text.startsWith('-') ? Number.NEGATIVE_INFINITY : Number.POSITIVE_INFINITY
-}
-
 function nowhere(remedy: string): Placement {
   return { place: 'nowhere', remedy }
 }
@@ -172,12 +166,4 @@ function placeExact(value: Exact, type: PrimitiveType): Placement {
 function placeInRange(floor: bigint, exact: boolean, type: PrimitiveType): Placement {
   if (!isInRange(floor, type)) return { place: floor < 0n ? 'belowAll' : 'aboveAll' }
   return exact ? { place: 'at', value: floor } : { place: 'after', value: floor }
-}
-
-/** Whether a type that is stored as an integer can hold this one. */
-export function isInRange(value: bigint, type: PrimitiveType): boolean {
-  if (type.kind === 'decimal') return String(value < 0n ? -value : value).length <= type.precision
-  if (type.kind === 'int') return value === (type.signed ? BigInt.asIntN : BigInt.asUintN)(type.bits, value)
-  const isNarrow = type.kind === 'date' || (type.kind === 'time' && type.unit === 'ms')
-  return value === BigInt.asIntN(isNarrow ? 32 : 64, value)
 }

@@ -64,7 +64,7 @@ export function columnsOf(predicate: Predicate): ColumnRef<Type>[] {
 }
 
 /** The index of the first of the sorted `values` that is at or above `target`. */
-export function firstAtOrAbove(values: readonly Scalar[], target: Scalar): number {
+function firstAtOrAbove(values: readonly Scalar[], target: Scalar): number {
   let low = 0
   let high = values.length
   while (low < high) {

@@ -8,9 +8,6 @@ export function bindParameters(
   tokens: readonly Token[],
   parameters: FilterParameters = [],
 ): Map<Token, unknown> {
-  if (typeof parameters !== 'object' || parameters === null) {
-    throw mistake('parameters must be an array for ? and $1, or an object for :name.')
-  }
   const values = new Map<Token, unknown>()
   const used = new Set<string | number>()
   let style: string | undefined

@@ -39,7 +39,7 @@ const LITERAL_KINDS = new Map<string, 'date' | 'time' | 'timestamp'>([
 ])
 
 /** Words that name a column only in quotes. */
-export const RESERVED = new Set(['AND', 'OR', 'NOT', 'IN', 'IS', 'BETWEEN', 'LIKE', ...WORD_VALUES.keys()])
+const RESERVED = new Set(['AND', 'OR', 'NOT', 'IN', 'IS', 'BETWEEN', 'LIKE', ...WORD_VALUES.keys()])
 
 export function parseFilter(sql: string, parameters?: FilterParameters): Expression {
   return new Parser(sql, parameters).filter()

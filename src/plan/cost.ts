@@ -1,5 +1,5 @@
 /** Estimates the work of tasks, in bytes of data file, and finds the tasks that share delete files. */
-import type { DeleteDescriptor, ScanTask } from './task.js'
+import { deletesOf, isVector, type ScanTask } from './task.js'
 
 /** Opening a file costs about as much as this many of its bytes. */
 const FILE_COST = 4096
@@ -19,7 +19,7 @@ export function estimate(tasks: readonly ScanTask[]): Workload {
   const users = new Map<string, number[]>()
   tasks.forEach((task, index) => {
     for (const file of deletesOf(task)) {
-      if (file.kind !== 'positions' && file.kind !== 'equality') continue
+      if (isVector(file)) continue
       const known = users.get(file.location)
       if (known) known.push(index)
       else users.set(file.location, [index])
@@ -27,10 +27,6 @@ export function estimate(tasks: readonly ScanTask[]): Workload {
   })
   const links = [...users.values()].filter((indexes) => indexes.length <= UBIQUITOUS * tasks.length)
   return { costs: Float64Array.from(tasks, (task) => costOf(task, users)), bundles: connect(tasks.length, links) }
-}
-
-export function deletesOf(task: ScanTask): readonly DeleteDescriptor[] {
-  return task.onlyDeletedBy ? [...(task.deletes ?? []), ...task.onlyDeletedBy] : (task.deletes ?? [])
 }
 
 function costOf(task: ScanTask, users: ReadonlyMap<string, readonly number[]>): number {
@@ -41,7 +37,7 @@ function costOf(task: ScanTask, users: ReadonlyMap<string, readonly number[]>): 
   if (deletes.some((file) => file.kind === 'equality')) cost += bytes * EQUALITY_SURCHARGE
   for (const file of deletes) {
     // A delete file is decoded once for all of its users.
-    const sharers = file.kind === 'positions' || file.kind === 'equality' ? users.get(file.location) : undefined
+    const sharers = isVector(file) ? undefined : users.get(file.location)
     cost += file.size / (sharers?.length ?? 1)
   }
   return cost

@@ -13,7 +13,7 @@ import type { Field } from '../schema/types.js'
 
 export const FORMAT_VERSION = 1
 export const SUCCESS = '_SUCCESS'
-export const STAGING = '_lakescan'
+const STAGING = '_lakescan'
 
 export interface Manifest {
   readonly writer: 'lakescan'

@@ -1,6 +1,14 @@
 /** Reads partition values, which Delta logs and Hive folder names spell as text. */
-import { encodeUtf8, type Scalar } from '../schema/scalar.js'
-import { parseDate, parseDecimal, parseNumber, parseTimestampSeconds, rescale, UNIT_SCALE } from '../schema/text.js'
+import { encodeUtf8, isInRange, type Scalar } from '../schema/scalar.js'
+import {
+  namedNumber,
+  parseDate,
+  parseDecimal,
+  parseNumber,
+  parseTimestampSeconds,
+  rescale,
+  UNIT_SCALE,
+} from '../schema/text.js'
 import type { PrimitiveType, TimeUnit } from '../schema/types.js'
 
 export const HIVE_NULL = '__HIVE_DEFAULT_PARTITION__'
@@ -20,33 +28,26 @@ export function parsePartitionValue(
     case 'boolean':
       return /^(true|false)$/i.test(text) ? text.toLowerCase() === 'true' : undefined
     case 'int':
-      return ifFits(parseDecimal(text, 0), type.bits, type.signed)
+      return ifFits(parseDecimal(text, 0), type)
     case 'float':
       return parseFloatText(text, type.bits)
-    case 'decimal': {
-      const value = parseDecimal(text, type.scale)
-      const limit = 10n ** BigInt(type.precision)
-      return value !== undefined && value > -limit && value < limit ? value : undefined
-    }
+    case 'decimal':
+      return ifFits(parseDecimal(text, type.scale), type)
     case 'date':
-      return ifFits(parseDate(text), 32)
+      return ifFits(parseDate(text), type)
     case 'timestamp':
-      return ifFits(parseTicks(text, type.unit, type.utc ? timeZone : undefined), 64)
+      return ifFits(parseTicks(text, type.unit, type.utc ? timeZone : undefined), type)
     default:
       return undefined
   }
 }
 
-function ifFits(value: bigint | undefined, bits: number, signed = true): bigint | undefined {
-  const wrap = signed ? BigInt.asIntN : BigInt.asUintN
-  return value !== undefined && wrap(bits, value) === value ? value : undefined
+function ifFits(value: bigint | undefined, type: PrimitiveType): bigint | undefined {
+  return value !== undefined && isInRange(value, type) ? value : undefined
 }
 
-/** Takes Java's and Rust's spellings of the special values. */
 export function parseFloatText(text: string, bits: number): number | undefined {
-  if (/^nan$/i.test(text)) return Number.NaN
-  if (/^[+-]?inf(inity)?$/i.test(text)) return text.startsWith('-') ? -Infinity : Infinity
-  if (!parseNumber(text)) return undefined
+  if (!parseNumber(text)) return namedNumber(text)
   return bits === 32 ? Math.fround(Number(text)) : Number(text)
 }
 

@@ -64,30 +64,27 @@ export function toPlan(
 }
 
 /** @internal Checks a plan, or its JSON, member by member. Top-level members that it does not know are the caller's own. */
-export function readPlan(plan: unknown, source = 'The plan'): BoundPlan {
+export function readPlan(plan: unknown): BoundPlan {
   try {
-    return bindPlan(
-      object(typeof plan === 'string' || plan instanceof Uint8Array ? parseJson(plan, source) : plan),
-      source,
-    )
+    return bindPlan(object(typeof plan === 'string' || plan instanceof Uint8Array ? parseJson(plan, 'The plan') : plan))
   } catch (error) {
     if (hasCode(error, 'corrupt')) throw new LakescanError('invalid-argument', error.message)
     if (!(error instanceof Misshapen)) throw error
     throw new LakescanError(
       'invalid-argument',
-      `${source} is not a valid plan: ${error.path.slice(1) || 'it'} ${error.message}. ` +
+      `The plan is not valid: ${error.path.slice(1) || 'it'} ${error.message}. ` +
         'Make it anew with scan.plan() or lakescan plan.',
     )
   }
 }
 
-function bindPlan(plan: Readonly<Record<string, unknown>>, source: string): BoundPlan {
+function bindPlan(plan: Readonly<Record<string, unknown>>): BoundPlan {
   const member = <T>(name: keyof Plan, shape: Shape<T>) => within(name, plan[name], shape)
   const version = member('formatVersion', count)
   if (version !== FORMAT_VERSION) {
     throw new LakescanError(
       'unsupported',
-      `${source} has format version ${version}, and this lakescan reads version ${FORMAT_VERSION}. ` +
+      `The plan has format version ${version}, and this lakescan reads version ${FORMAT_VERSION}. ` +
         'Run it with the release that made it.',
     )
   }

@@ -1,6 +1,6 @@
 /** Checks the schema of a saved plan, and values against it. */
 import type { BatchSchema, StringLayout } from '../columns/column.js'
-import { isInRange } from '../expr/constant.js'
+import { isInRange } from '../schema/scalar.js'
 import {
   childrenOf,
   type Field,

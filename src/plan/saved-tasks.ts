@@ -1,6 +1,5 @@
 /** Tasks as a plan stores them: a delete file that several tasks use is listed once, and they hold its index. */
 import { type Literal, pathTo } from '../schema/types.js'
-import { deletesOf } from './cost.js'
 import { fieldsById, literalOf } from './saved-schema.js'
 import {
   count,
@@ -17,7 +16,7 @@ import {
   union,
   within,
 } from './shape.js'
-import type { DeleteDescriptor, ReadSchema, ScanTask } from './task.js'
+import { type DeleteDescriptor, deletesOf, isVector, type ReadSchema, type ScanTask } from './task.js'
 
 /** A number among the deletes is an index into the plan's `sharedDeletes`. */
 export interface PlanTask extends Omit<ScanTask, 'deletes' | 'onlyDeletedBy'> {
@@ -36,7 +35,7 @@ export function saveTasks(tasks: readonly ScanTask[]): { sharedDeletes: DeleteDe
   const byContent = new Map<string, DeleteFileUse>()
   for (const task of tasks) {
     for (const file of deletesOf(task)) {
-      if (file.kind !== 'positions' && file.kind !== 'equality') continue
+      if (isVector(file)) continue
       let use = byIdentity.get(file)
       if (!use) {
         const content = JSON.stringify(file)

@@ -4,7 +4,6 @@
  * Several ways of dealing are tried, from the one that keeps most together to the one that splits files, and the first
  * that balances is taken. The answer depends on the tasks alone, so machines that plan apart agree on it.
  */
-import { LakescanError } from '../errors.js'
 import { estimate } from './cost.js'
 import type { ScanTask } from './task.js'
 
@@ -32,9 +31,6 @@ export function shardTasks(
   count: number,
   options: { readonly keepOrder?: boolean } = {},
 ): ScanTask[][] {
-  if (!Number.isSafeInteger(count) || count < 1) {
-    throw new LakescanError('invalid-argument', `The number of shards must be a whole number from 1 up, not ${count}.`)
-  }
   const { costs, bundles } = estimate(tasks)
   const order = () => (options.keepOrder ? tasks.keys() : bundles.flat())
   const packBundles = () => pack(bundles, costs, count)

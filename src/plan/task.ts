@@ -74,6 +74,11 @@ export interface ScanTask extends DataFile {
   readonly lastUpdated?: string
 }
 
+/** @internal */
+export function deletesOf(task: ScanTask): readonly DeleteDescriptor[] {
+  return task.onlyDeletedBy ? [...(task.deletes ?? []), ...task.onlyDeletedBy] : (task.deletes ?? [])
+}
+
 /** Iceberg's name mapping. Children are called `element`, `key` and `value` in lists and maps. */
 export interface MappedField {
   readonly id?: number

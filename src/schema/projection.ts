@@ -11,9 +11,6 @@ const MOST_NAMES_LISTED = 12
 
 /** The columns in the order asked for. Paths into one struct give that struct once, cut down to those fields. */
 export function project(fields: readonly Field[], columns: readonly string[]): Field[] {
-  if (!Array.isArray(columns) || columns.some((name) => typeof name !== 'string')) {
-    throw new LakescanError('invalid-argument', "columns must be an array of names, such as ['store', 'price'].")
-  }
   const paths = columns.map((name) => resolveColumn(fields, name))
   const whole = new Set(paths.map((path) => path[path.length - 1]))
   const wanted = new Set(paths.flat())

@@ -49,6 +49,14 @@ export function compareScalars(a: Scalar, b: Scalar): number {
   return Number(Number.isNaN(a)) - Number(Number.isNaN(b))
 }
 
+/** Whether a type that is stored as an integer can hold this one. */
+export function isInRange(value: bigint, type: PrimitiveType): boolean {
+  if (type.kind === 'decimal') return String(value < 0n ? -value : value).length <= type.precision
+  if (type.kind === 'int') return value === (type.signed ? BigInt.asIntN : BigInt.asUintN)(type.bits, value)
+  const isNarrow = type.kind === 'date' || (type.kind === 'time' && type.unit === 'ms')
+  return value === BigInt.asIntN(isNarrow ? 32 : 64, value)
+}
+
 /** Spells a scalar as JSON without loss: digits for a `bigint` or float, text for a string, hex for other bytes. */
 export function toLiteral(type: PrimitiveType, value: Scalar | null): Literal {
   if (value === null || typeof value === 'boolean') return value

@@ -36,6 +36,13 @@ export function parseNumber(text: string): Exact | undefined {
   return { unscaled: BigInt(sign + whole + fraction), scale: fraction.length - Number(exponent) }
 }
 
+/** The number that a word such as NaN stands for, in SQL's, Java's and Rust's spellings. */
+export function namedNumber(text: string): number | undefined {
+  if (/^nan$/i.test(text)) return Number.NaN
+  if (!/^[+-]?inf(inity)?$/i.test(text)) return undefined
+  return text.startsWith('-') ? Number.NEGATIVE_INFINITY : Number.POSITIVE_INFINITY
+}
+
 /** The unscaled value, or undefined if the number has more digits after the point than `scale`. */
 export function parseDecimal(text: string, scale: number): bigint | undefined {
   const value = parseNumber(text)

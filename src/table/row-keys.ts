@@ -1,6 +1,7 @@
 /** Spells whole rows as strings that are equal exactly when the rows are. */
 import { offsetsOf } from '../columns/buffers.js'
 import { childTypes } from '../columns/build.js'
+import { ByteWriter } from '../columns/byte-writer.js'
 import { type Batch, byteWidth, type Column, isValid } from '../columns/column.js'
 import { booleanReader, bytesReader, numberReader } from '../columns/scalars.js'
 import { type Field, isPrimitive, type Type } from '../schema/types.js'
@@ -9,49 +10,18 @@ type Write = (row: number) => void
 
 const [NULL, PRESENT, NOT_A_NUMBER] = [0, 1, 2]
 
-class KeyBuffer {
-  #bytes = Buffer.allocUnsafe(1024)
-  #length = 0
-
-  byte(value: number): void {
-    this.#reserve(1)
-    this.#bytes[this.#length++] = value
-  }
-
-  count(value: number): void {
-    this.#reserve(4)
-    this.#length = this.#bytes.writeUInt32LE(value, this.#length)
-  }
-
-  bytes(value: Uint8Array): void {
-    this.#reserve(value.length)
-    this.#bytes.set(value, this.#length)
-    this.#length += value.length
-  }
-
-  take(): string {
-    const key = this.#bytes.toString('latin1', 0, this.#length)
-    this.#length = 0
-    return key
-  }
-
-  #reserve(more: number): void {
-    if (this.#length + more <= this.#bytes.length) return
-    this.#bytes = Buffer.concat([this.#bytes], 2 * (this.#length + more))
-  }
-}
-
 /** `fields` describes the batch's first columns. All NaNs are alike, and -0 differs from 0. */
 export function rowKeyReader(fields: readonly Field[], batch: Batch): (row: number) => string {
-  const key = new KeyBuffer()
+  const key = new ByteWriter()
   const writers = fields.map(({ type }, index) => writerOf(type, batch.columns[index], key))
   return (row) => {
     for (const write of writers) write(row)
-    return key.take()
+    const { buffer, byteOffset, length } = key.take()
+    return Buffer.from(buffer, byteOffset, length).toString('latin1')
   }
 }
 
-function writerOf(type: Type, column: Column, key: KeyBuffer): Write {
+function writerOf(type: Type, column: Column, key: ByteWriter): Write {
   if (column.nullCount === column.length) return () => key.byte(NULL)
   const write = presentWriter(type, column, key)
   const floatAt = type.kind === 'float' ? numberReader(type, column) : undefined
@@ -63,7 +33,7 @@ function writerOf(type: Type, column: Column, key: KeyBuffer): Write {
   }
 }
 
-function presentWriter(type: Type, column: Column, key: KeyBuffer): Write {
+function presentWriter(type: Type, column: Column, key: ByteWriter): Write {
   if (type.kind === 'boolean') {
     const flagAt = booleanReader(column)
     return (row) => key.byte(Number(flagAt(row)))
@@ -73,8 +43,8 @@ function presentWriter(type: Type, column: Column, key: KeyBuffer): Write {
     const bytesAt = bytesReader(column, width)
     return (row) => {
       const bytes = bytesAt(row)
-      if (width === undefined) key.count(bytes.length)
-      key.bytes(bytes)
+      if (width === undefined) key.word(bytes.length, 4)
+      key.copy(bytes)
     }
   }
   const { children = [] } = column
@@ -85,7 +55,7 @@ function presentWriter(type: Type, column: Column, key: KeyBuffer): Write {
   if (type.kind === 'struct' || type.kind === 'variant') return writeChildren
   const offsets = offsetsOf(column)
   return (row) => {
-    key.count(offsets[row + 1] - offsets[row])
+    key.word(offsets[row + 1] - offsets[row], 4)
     for (let at = offsets[row]; at < offsets[row + 1]; at++) writeChildren(at)
   }
 }

@@ -1,5 +1,5 @@
 /** Checks every file that one state of a table needs. A fault in one file does not stop the check of the others. */
-import { checkPositions, loadVector, type Vector } from '../../deletes/vector.js'
+import { checkPositions, loadVector } from '../../deletes/vector.js'
 import { type ErrorCode, LakescanError } from '../errors.js'
 import type { Io } from '../io/io.js'
 import { redact } from '../io/location.js'
@@ -7,7 +7,7 @@ import type { ScanMetrics } from '../metrics.js'
 import { pageFaults } from '../parquet/checksums.js'
 import type { ParquetFile } from '../parquet/file.js'
 import type { Snapshot, TaskStream } from '../plan/snapshot.js'
-import type { DataFile, EqualityDeletes, PositionDeletes, ScanTask } from '../plan/task.js'
+import { type DataFile, type EqualityDeletes, isVector, type PositionDeletes, type ScanTask } from '../plan/task.js'
 import { flatten } from '../scan/look-ahead.js'
 import { openFile } from '../scan/open-task.js'
 import { readWholeFile, runSteps } from '../scan/pipeline.js'
@@ -89,7 +89,7 @@ class Verifier {
 
   async #checkTask(task: ScanTask): Promise<Problem[]> {
     const { deletes = [] } = task
-    const vectors = deletes.filter((one): one is Vector => 'cardinality' in one)
+    const vectors = deletes.filter(isVector)
     // Claimed before the first wait, so that a shared file is always listed under its first data file.
     const files = deletes.filter((one) => 'rowCount' in one).filter(({ location }) => !this.#deleteFiles.has(location))
     for (const { location } of files) this.#deleteFiles.add(location)

@@ -112,7 +112,7 @@ test.each([
   ['groups must list each task once, but list task 0 2 times', (plan) => plan.groups[1].push(0)],
   ['tasks is missing', (plan) => Object.assign(plan, { tasks: undefined })],
 ])('refuses an edit after which %s', (message, edit) => {
-  expect(() => readPlan(edited(edit), 'plan.json')).toThrow(`plan.json is not a valid plan: ${message}`)
+  expect(() => readPlan(edited(edit))).toThrow(`The plan is not valid: ${message}`)
 })
 
 test('refuses a later format version, and text that is cut short', () => {

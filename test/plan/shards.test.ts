@@ -97,7 +97,3 @@ test('a heavy deletion vector counts as work', () => {
   const tasks = files(Array(4).fill(100_000), (index) => ({ deletes: index === 2 ? [vector] : [] }))
   expect(locations(shardTasks(tasks, 2))).toEqual([[2], [0, 1, 3]])
 })
-
-test.each([0, -1, 1.5, Number.NaN])('refuses %s shards', (count) => {
-  expect(() => shardTasks([], count)).toThrow(/whole number/)
-})

@@ -92,6 +92,7 @@ describe('options', () => {
     [{ columns: 'id' }, /array/],
     [{ columns: [] }, /one or more/],
     [{ columns: ['nmae'] }, /"name"/],
+    [{ where: 'id = ?', parameters: 1 }, /"parameters"/],
     [{ limit: -1 }, /"limit"/],
     [{ limit: 3n }, /not the bigint 3n/],
     [{ batchSize: 0 }, /"batchSize"/],
@@ -154,6 +155,11 @@ describe('results', () => {
   test('aggregate refuses a limit rather than ignore it', async () => {
     const scan = (await sales(1).open()).scan({ limit: 1 })
     await expect(scan.aggregate(['count(*)'])).rejects.toMatchObject(failure('invalid-argument', /limit/))
+  })
+
+  test.each([0, -1, 1.5, Number.NaN])('a plan of %s shards is refused', async (shards) => {
+    const scan = (await sales(1).open()).scan()
+    await expect(scan.plan({ shards })).rejects.toMatchObject(failure('invalid-argument', /whole number/))
   })
 
   test('a plan runs from its JSON, group by group, without the log', async () => {

@@ -1,5 +1,6 @@
 import { Command } from 'commander'
-import { columnList, examples, usageError } from '../flags.js'
+import { invalidArgument } from '../../table/check.js'
+import { columnList, examples } from '../flags.js'
 import { addTableFlags, TABLE_HELP } from '../open.js'
 import { addOutputFlags, type OutputFlags, printResult } from '../output/print.js'
 import type { Shell } from '../shell.js'
@@ -31,7 +32,7 @@ export function aggregateCommand(shell: Shell): Command {
       const aggregates = [...command.args]
       const table = flags.plan === undefined ? aggregates.shift() : undefined
       if (aggregates.length === 0 && !flags.groupBy) {
-        throw usageError("Name a table and what to compute: lakescan aggregate ./sales 'sum(price)'.")
+        throw invalidArgument("Name a table and what to compute: lakescan aggregate ./sales 'sum(price)'.")
       }
       const scan = await openScan(shell, table, flags)
       await watch(shell, scan, flags, async () => {

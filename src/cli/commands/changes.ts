@@ -3,8 +3,9 @@ import type { Batch, BatchSchema } from '../../columns/column.js'
 import { LakescanError } from '../../errors.js'
 import { typeName } from '../../schema/types.js'
 import type { Changes } from '../../table/changes.js'
+import { invalidArgument } from '../../table/check.js'
 import { loadCursor, saveCursor } from '../cursor-file.js'
-import { examples, localPath, usageError, versionId, wholeNumber } from '../flags.js'
+import { examples, localPath, versionId, wholeNumber } from '../flags.js'
 import { addTableFlags, openFromFlags, TABLE_HELP } from '../open.js'
 import { addOutputFlags, formatOf, type OutputFlags, printResult, rowsNeeded } from '../output/print.js'
 import type { Shell } from '../shell.js'
@@ -47,7 +48,7 @@ export function changesCommand(shell: Shell): Command {
 }
 
 async function printChanges(shell: Shell, location: string, flags: ChangesFlags): Promise<void> {
-  if (flags.pollMillis !== undefined && !flags.follow) throw usageError('--poll-millis needs --follow.')
+  if (flags.pollMillis !== undefined && !flags.follow) throw invalidArgument('--poll-millis needs --follow.')
   const cursor = flags.cursor === undefined ? undefined : await loadCursor(flags.cursor)
   const table = await openFromFlags(shell, location, flags)
   const start = cursor === undefined ? { from: flags.from } : { cursor }

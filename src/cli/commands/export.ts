@@ -1,8 +1,9 @@
 import { Command, InvalidArgumentError, Option } from 'commander'
 import { messageOf } from '../../errors.js'
 import type { ExportResult } from '../../export/protocol.js'
+import { invalidArgument } from '../../table/check.js'
 import { EXPORT_MODES, FILE_RULES, type FileOptions } from '../../table/export-options.js'
-import { columnList, examples, usageError, wholeNumber } from '../flags.js'
+import { columnList, examples, wholeNumber } from '../flags.js'
 import { addTableFlags, TABLE_HELP } from '../open.js'
 import { formatBytes, plural } from '../output/terminal.js'
 import type { Shell } from '../shell.js'
@@ -44,7 +45,7 @@ export function exportCommand(shell: Shell): Command {
     .action((first: string, second: string | undefined, flags: ExportFlags) => {
       if (second !== undefined) return runExport(shell, first, second, flags)
       if (flags.plan !== undefined) return runExport(shell, undefined, first, flags)
-      throw usageError('Name the destination too: lakescan export TABLE DESTINATION.')
+      throw invalidArgument('Name the destination too: lakescan export TABLE DESTINATION.')
     })
 }
 

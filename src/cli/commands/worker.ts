@@ -1,8 +1,9 @@
 import { pathToFileURL } from 'node:url'
 import { Command, Option } from 'commander'
 import { LakescanError, messageOf } from '../../errors.js'
+import { invalidArgument } from '../../table/check.js'
 import type { ActivityOptions } from '../../temporal/activities.js'
-import { examples, usageError, wholeNumber } from '../flags.js'
+import { examples, wholeNumber } from '../flags.js'
 import { addStorageFlags, type StorageFlags, storageOptions } from '../open.js'
 import type { Shell } from '../shell.js'
 
@@ -57,6 +58,6 @@ async function loadTransforms(file: string | undefined): Promise<ActivityOptions
   try {
     return { ...(await import(pathToFileURL(file).href)) }
   } catch (error) {
-    throw usageError(`Cannot load the transforms in ${file}: ${messageOf(error)}`)
+    throw invalidArgument(`Cannot load the transforms in ${file}: ${messageOf(error)}`)
   }
 }

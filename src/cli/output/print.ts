@@ -5,7 +5,8 @@ import type { Batch, BatchSchema } from '../../columns/column.js'
 import { sliceBatch } from '../../columns/select.js'
 import type { CellWriter } from '../../columns/text.js'
 import type { Field } from '../../schema/types.js'
-import { usageError, wholeNumber } from '../flags.js'
+import { invalidArgument } from '../../table/check.js'
+import { wholeNumber } from '../flags.js'
 import type { Shell } from '../shell.js'
 import { CsvEncoder } from './csv.js'
 import { jsonLineWriter } from './json.js'
@@ -45,7 +46,7 @@ export function addOutputFlags(command: Command): Command {
 }
 
 export function formatOf(shell: Shell, { format }: OutputFlags): (typeof FORMATS)[number] {
-  if (format === 'arrow' && shell.isTerminal) throw usageError('Arrow is binary. Send it to a file or a pipe.')
+  if (format === 'arrow' && shell.isTerminal) throw invalidArgument('Arrow is binary. Send it to a file or a pipe.')
   return format ?? (shell.isTerminal ? 'table' : 'jsonl')
 }
 
