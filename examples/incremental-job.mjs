@@ -5,6 +5,10 @@ import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
 import { openTable } from 'lakescan'
 
 const [location, destination, stateFile] = process.argv.slice(2)
+if (!stateFile) {
+  console.error('Usage: node incremental-job.mjs TABLE DESTINATION STATE_FILE')
+  process.exit(2)
+}
 
 function save(state) {
   writeFileSync(`${stateFile}.new`, JSON.stringify(state), { flush: true })
