@@ -24,12 +24,9 @@ const HIGHEST_HIGH_WORD = 2 ** 21
 type Blocks = Map<number, Uint16Array[]>
 
 /** The deleted rows of each data file, by its recorded path. */
-export async function readPositionDeletes(
-  location: string,
-  batches: AsyncIterable<Batch>,
-): Promise<Map<string, RowSet>> {
+export function readPositionDeletes(location: string, batches: Iterable<Batch>): Map<string, RowSet> {
   const byPath = new Map<string, Blocks>()
-  for await (const { length, columns } of batches) {
+  for (const { length, columns } of batches) {
     const [paths, positions] = columns
     if (!paths.dictionary || paths.nullCount + positions.nullCount > 0)
       throw badDeletes(location, 'lacks its file_path or pos')

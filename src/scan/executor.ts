@@ -4,11 +4,11 @@ import type { Chunk } from '../parquet/chunk.js'
 import { intersect, rowsIn } from '../parquet/prune.js'
 import { keepFreedMemory } from './allocator.js'
 import { withBytesFor } from './fetch.js'
-import { sizeOf } from './gather.js'
 import type { Job, Piece, StepResult, Work } from './job.js'
 import type { OtherDecoder } from './job-reader.js'
 import { JobRunner } from './job-runner.js'
-import type { Errand } from './pool.js'
+import type { StepReply } from './messages.js'
+import type { Errand, Parcel } from './pool.js'
 
 /** A smaller scan is over before workers would have paid for themselves. Both count rows times leaf columns. */
 const FEWEST_SCAN_VALUES = 1_000_000
@@ -48,6 +48,7 @@ export class Executor {
   readonly #workId = ++lastId
   readonly #sentJobs = new Set<number>()
   readonly #runners = new Set<JobRunner>()
+  readonly #parcels = new Set<Parcel>()
   #pool?: typeof import('./pool.js')
   /** By metadata, which may lack row counts, and by the footers that were read. */
   #expectedValues = 0
@@ -66,6 +67,10 @@ export class Executor {
     return this.#pool ? (this.#work.aggregation ? 6 : 2) * this.#threads : 1
   }
 
+  get isLarge(): boolean {
+    return Math.max(this.#expectedValues, this.#seenValues) >= FEWEST_SCAN_VALUES
+  }
+
   /** Tells of work to come, in rows times leaf columns. */
   expect(values: number): void {
     this.#expectedValues += values
@@ -75,7 +80,7 @@ export class Executor {
     for await (const job of jobs) {
       const values = rowsIn(job.ranges) * Object.keys(job.chunks).length
       this.#seenValues += values
-      const isLarge = Math.max(this.#expectedValues, this.#seenValues) >= FEWEST_SCAN_VALUES
+      const { isLarge } = this
       if (isLarge) keepFreedMemory()
       if (this.#threads > 1 && values >= FEWEST_JOB_VALUES && isLarge) {
         this.#pool ??= await import('./pool.js')
@@ -84,9 +89,15 @@ export class Executor {
     }
   }
 
+  /** Frees the batches of a step, if nobody read them. */
+  discard({ batches }: StepResult): void {
+    if (this.#pool && batches instanceof this.#pool.Parcel) batches.discard()
+  }
+
   close(): void {
     this.#isClosed = true
     for (const runner of this.#runners) runner.close()
+    for (const parcel of this.#parcels) parcel.discard()
     this.#pool?.forget([this.#workId, ...this.#sentJobs])
   }
 
@@ -134,15 +145,17 @@ export class Executor {
       this.#sentJobs.add(jobId)
       const request = { workId: this.#workId, work: this.#work, jobId, job, piece, from, isOnlyPiece }
       let errand: Errand | undefined
-      const result = await new Promise<StepResult>((resolve, reject) => {
+      const { result, port } = await new Promise<StepReply>((resolve, reject) => {
         errand = { request, threads: this.#threads, thread, resolve, reject }
         this.#pool?.submit(errand)
       })
+      const parcel = port && this.#pool && new this.#pool.Parcel(port, this.#parcels)
+      if (this.#isClosed) parcel?.discard()
       thread = errand?.thread
       this.#measure(result, rowsIn(intersect(job.ranges, [[from, result.next]])))
       sent.rowsLeft -= result.next - from
       if (sent.rowsLeft === 0 && this.#sentJobs.delete(jobId)) this.#pool?.forget([jobId])
-      return result
+      return parcel ? { ...result, batches: parcel } : result
     }
     return { piece, step }
   }
@@ -163,8 +176,8 @@ export class Executor {
     return last - end < rows / 4 ? job.rowCount : end
   }
 
-  #measure({ batches }: StepResult, rows: number): void {
-    if (rows > 0) this.#bytesPerRow = batches.reduce((sum, batch) => sum + sizeOf(batch), 0) / rows
+  #measure({ bytes }: StepResult, rows: number): void {
+    if (rows > 0) this.#bytesPerRow = bytes / rows
   }
 
   #checkOpen(): void {

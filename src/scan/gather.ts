@@ -1,5 +1,6 @@
-import type { Batch, BatchSchema, Column } from '../columns/column.js'
+import type { Batch, BatchSchema } from '../columns/column.js'
 import { concatBatches, sliceBatch } from '../columns/select.js'
+import { sizeOf } from './buffers.js'
 
 const MOST_GATHERED_BYTES = 16 * 2 ** 20
 
@@ -40,20 +41,4 @@ export class BatchGatherer {
     this.#bytes = 0
     return pending.length > 1 ? [concatBatches(this.#schema, pending)] : pending
   }
-}
-
-/** The buffers that belong to these columns alone, which leaves out dictionaries. */
-export function ownBuffers(columns: readonly Column[]): ArrayBufferView[] {
-  return columns.flatMap(({ validity, offsets, values, viewBuffers = [], children = [] }) =>
-    [validity, offsets, values, ...viewBuffers, ...ownBuffers(children)].filter((buffer) => buffer !== undefined),
-  )
-}
-
-export function sizeOf({ columns }: Batch): number {
-  let size = 0
-  for (const { offsets, values, viewBuffers, children, length } of columns) {
-    size += (offsets?.byteLength ?? 0) + (values?.length ?? 0) + (viewBuffers?.[0]?.length ?? 0)
-    if (children) size += sizeOf({ length, columns: children })
-  }
-  return size
 }

@@ -1,11 +1,13 @@
 /** Runs the pieces of one job on this thread, keeping its reader between them so that dictionaries are decoded once. */
+import { readPositionDeletes } from '../../deletes/positions.js'
 import type { Batch } from '../columns/column.js'
 import { TooManyBytes } from '../columns/lanes.js'
 import { newMetrics, type ScanMetrics } from '../metrics.js'
 import { inFile } from '../parquet/damage.js'
 import { intersect, rowsIn } from '../parquet/prune.js'
 import type { PartialAggregates } from './accumulate.js'
-import { BatchGatherer, sizeOf } from './gather.js'
+import { freeBatch, sizeOf } from './buffers.js'
+import { BatchGatherer } from './gather.js'
 import type { Job, Piece, StepBudget, StepResult, Work } from './job.js'
 import { JobReader, type OtherDecoder } from './job-reader.js'
 
@@ -36,16 +38,22 @@ export class JobRunner {
   /** Runs `piece` from row `from` on. */
   step(piece: Piece, from: number, budget: StepBudget): StepResult {
     const metrics = newMetrics()
-    return this.#guarded(() => {
+    const result = this.#guarded((): StepResult => {
       if (from < this.#position) this.#rewind()
-      if (from === piece.start && !this.#admit(piece, metrics)) return { batches: [], next: piece.end, metrics }
+      if (from === piece.start && !this.#admit(piece, metrics))
+        return { batches: [], bytes: 0, next: piece.end, metrics }
       const { batches, next } = this.#readWindows(piece, from, budget, metrics)
       if (next === piece.end) {
         this.#reader?.finish(next)
         this.#keepTotals()
       }
-      return { batches, next, metrics, partials: this.#partials.splice(0) }
+      const bytes = batches.reduce((sum, batch) => sum + sizeOf(batch), 0)
+      return { batches, bytes, next, metrics, partials: this.#partials.splice(0) }
     })
+    if (!this.#work.readsPositions) return result
+    const positions = readPositionDeletes(this.#job.location, result.batches)
+    for (const batch of result.batches) freeBatch(batch)
+    return { ...result, batches: [], positions }
   }
 
   /** Whether the dictionaries leave any row a chance. It needs no other bytes. */

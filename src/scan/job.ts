@@ -15,6 +15,8 @@ export interface Work extends Omit<ScanSpec, 'readSchema'> {
   readonly aggregation?: Aggregation
   /** Set for delete files, in which a missing column is damage and not a column of nulls. */
   readonly needsEveryColumn?: boolean
+  /** Set for position delete files, whose steps give sets of rows in place of batches. */
+  readonly readsPositions?: boolean
 }
 
 /** The rows that some deletes remove. */
@@ -51,9 +53,14 @@ export interface Piece {
 
 /** A piece is run in steps, each of which returns a bounded amount. */
 export interface StepResult {
-  readonly batches: readonly Batch[]
+  /** They can be read once, and only until the next step is asked for. */
+  readonly batches: Iterable<Batch>
+  /** The size of the batches. */
+  readonly bytes: number
   /** Totals that no earlier step gave. By a piece's last step, all of its rows are in one of them. */
   readonly partials?: readonly PartialAggregates[]
+  /** The deleted rows that this step found, by their data file's recorded path. */
+  readonly positions?: ReadonlyMap<string, RowSet>
   /** The row to go on from. The piece is done when this is its end. */
   readonly next: number
   readonly metrics: ScanMetrics

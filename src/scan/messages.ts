@@ -1,4 +1,5 @@
 /** What the pool and a worker say to each other. A worker answers its steps in order. */
+import type { MessagePort } from 'node:worker_threads'
 import type { ErrorCode } from '../errors.js'
 import type { Job, Piece, StepResult, Work } from './job.js'
 
@@ -16,4 +17,10 @@ export interface StepRequest {
 
 export type Request = StepRequest | { readonly forget: readonly number[] }
 
-export type Reply = { readonly result: StepResult } | { readonly code: ErrorCode; readonly message: string }
+export interface StepReply {
+  readonly result: StepResult
+  /** Holds the result's batches, if they are large. */
+  readonly port?: MessagePort
+}
+
+export type Reply = StepReply | { readonly code: ErrorCode; readonly message: string }

@@ -2,7 +2,6 @@
  * Tasks to step results, in three stages that each run ahead of the next under a budget:
  * open files, fetch row groups, decode pieces.
  */
-import type { Batch } from '../columns/column.js'
 import { onAbort, unlessAborted } from '../io/abort.js'
 import type { Io } from '../io/io.js'
 import { addMetrics, newMetrics } from '../metrics.js'
@@ -42,11 +41,12 @@ export async function* runSteps(
   const decoder =
     work.decoder === 'parquet-wasm' ? await (await import('../parquet/reference.js')).loadReferenceDecoder() : undefined
   const executor = new Executor(work, threads, decoder)
+  if (options.servesLargeScan) executor.expect(Number.POSITIVE_INFINITY)
   let rows = 0
   let pieces = 0
   const share = (): number => (options.limit === undefined ? 1 : Math.min(1, (2 ** pieces - 1) / 2 ** RAMP_PIECES))
-  const deletes = new TaskDeletes(io, schema, (file, fileSchema, output) =>
-    readWholeFile(io, file, fileSchema, { output, needsEveryColumn: true }, { threads }),
+  const deletes = new TaskDeletes(io, schema, (...read) =>
+    readWholeFile(io, ...read, { threads, servesLargeScan: executor.isLarge }),
   )
   const scan: ScanState = { io, work, schema, deletes, rowsWanted: () => limit - rows }
 
@@ -74,6 +74,7 @@ export async function* runSteps(
         addMetrics(io.metrics, result.metrics)
         rows += result.metrics.rows.returned
         yield result
+        executor.discard(result)
         if (result.next === run.piece.end) break
       }
       pieces++
@@ -85,13 +86,13 @@ export async function* runSteps(
 }
 
 /** Reads a file that is not data, such as a checkpoint or a delete file. Only its traffic shows in the metrics. */
-export async function* readWholeFile(
+export function readWholeFile(
   io: Io,
   task: ScanTask,
   schema: ReadSchema,
-  wanted: Pick<Work, 'output' | 'needsEveryColumn'>,
+  wanted: Pick<Work, 'output' | 'needsEveryColumn' | 'readsPositions'>,
   options: RunOptions,
-): AsyncGenerator<Batch> {
+): AsyncGenerator<StepResult> {
   const metrics = { ...newMetrics(), io: io.metrics.io }
   const quiet: Io = {
     metrics,
@@ -107,7 +108,7 @@ export async function* readWholeFile(
   async function* only(): TaskStream {
     yield [task]
   }
-  for await (const { batches } of runSteps(quiet, work, schema, only(), options)) yield* batches
+  return runSteps(quiet, work, schema, only(), options)
 }
 
 /** Tells the executor how much work is coming. A limit that metadata shows to be met ends the tasks. */

@@ -1,8 +1,8 @@
 /** The process's worker threads. They start on first use, keep the process alive only while busy, and end when idle. */
 import { Worker } from 'node:worker_threads'
 import { LakescanError, messageOf } from '../errors.js'
-import type { Job, StepResult } from './job.js'
-import type { Reply, StepRequest } from './messages.js'
+import type { Job } from './job.js'
+import type { Reply, StepReply, StepRequest } from './messages.js'
 import { workerSource } from './worker.generated.js'
 
 /** A worker has its next step at hand, and so never waits for the calling thread. */
@@ -16,7 +16,7 @@ export interface Errand {
   readonly threads: number
   /** Set on a piece's later steps, which must go where its reader is. */
   thread?: Thread
-  resolve(result: StepResult): void
+  resolve(reply: StepReply): void
   reject(error: unknown): void
 }
 
@@ -66,7 +66,7 @@ export class Thread {
     this.#idleTimer.refresh()
     if ('result' in reply) {
       if (isOnlyPiece && reply.result.next === piece.end) this.#known.delete(jobId)
-      errand.resolve(reply.result)
+      errand.resolve(reply)
     } else errand.reject(new LakescanError(reply.code, reply.message))
     dispatch()
   }
@@ -84,6 +84,8 @@ export class Thread {
     dispatch()
   }
 }
+
+export { Parcel } from './parcel.js'
 
 const threads: (Thread | undefined)[] = []
 let waiting: Errand[] = []

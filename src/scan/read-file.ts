@@ -5,11 +5,12 @@ import type { Field } from '../schema/types.js'
 import { readWholeFile } from './pipeline.js'
 
 /** Reads some columns of a metadata file, such as a checkpoint, on the calling thread. A field that it lacks is null. */
-export function readColumns(
+export async function* readColumns(
   io: Io,
   file: DataFile,
   fields: readonly Field[],
   matching: ColumnMatching,
 ): AsyncGenerator<Batch> {
-  return readWholeFile(io, file, { fields, matching }, { output: { fields } }, { threads: 1 })
+  const steps = readWholeFile(io, file, { fields, matching }, { output: { fields } }, { threads: 1 })
+  for await (const { batches } of steps) yield* batches
 }

@@ -22,6 +22,8 @@ export interface RunOptions {
   readonly limit?: number
   /** When false, batches come as they are ready. */
   readonly ordered?: boolean
+  /** Lets even a small file use the workers, since a scan that needs it will start them anyway. */
+  readonly servesLargeScan?: boolean
 }
 
 export const DEFAULT_BATCH_SIZE = 65536

@@ -1,9 +1,9 @@
 /** Loads the deletes of a scan's tasks. A file that many tasks share is decoded once. */
 import { EqualityTables, type KeyRows } from '../../deletes/equality.js'
-import { POSITION_DELETE_SCHEMA, readPositionDeletes } from '../../deletes/positions.js'
+import { POSITION_DELETE_SCHEMA } from '../../deletes/positions.js'
 import type { RowSet } from '../../deletes/row-set.js'
 import { checkPositions, loadVector } from '../../deletes/vector.js'
-import type { Batch, BatchSchema } from '../columns/column.js'
+import type { Batch } from '../columns/column.js'
 import { LaneLoader } from '../columns/lanes.js'
 import { LakescanError } from '../errors.js'
 import type { Io } from '../io/io.js'
@@ -17,17 +17,16 @@ import type {
 } from '../plan/task.js'
 import { isVector } from '../plan/task.js'
 import { isPrimitive, onlyPath, pathTo } from '../schema/types.js'
-import { collect } from '../util/concurrent.js'
-import { sizeOf } from './gather.js'
-import type { Removal } from './job.js'
+import { sizeOf } from './buffers.js'
+import type { Removal, StepResult, Work } from './job.js'
 import { descend } from './operand.js'
 
 /** Reads a delete file through the one Parquet path. */
 export type DeleteFileReader = (
   file: DataFile & { rowCount: number },
   readSchema: ReadSchema,
-  output: BatchSchema,
-) => AsyncIterable<Batch>
+  wanted: Pick<Work, 'output' | 'needsEveryColumn' | 'readsPositions'>,
+) => AsyncIterable<StepResult>
 
 export interface LoadedRemoval extends Removal {
   /** Throws if a vector names a row that the file does not have. */
@@ -72,14 +71,26 @@ export class TaskDeletes {
     }
   }
 
-  #positionsOf(file: PositionDeletes): Promise<Map<string, RowSet>> {
+  #positionsOf(file: PositionDeletes): Promise<Map<string, RowSet[]>> {
     return this.#io.cached(file, 'positions', async () => {
       this.#io.metrics.deleteFiles.read++
       const { fields } = POSITION_DELETE_SCHEMA
       const nameMapping = fields.map(({ id, name }) => ({ id, names: [name] }))
-      const batches = this.#read(file, { fields, matching: { by: 'iceberg-id', nameMapping } }, POSITION_DELETE_SCHEMA)
-      const value = await readPositionDeletes(file.location, batches)
-      return { value, bytes: [...value.values()].reduce((sum, set) => sum + set.bytes.length + ENTRY_BYTES, 0) }
+      const schema: ReadSchema = { fields, matching: { by: 'iceberg-id', nameMapping } }
+      const steps = this.#read(file, schema, {
+        output: POSITION_DELETE_SCHEMA,
+        needsEveryColumn: true,
+        readsPositions: true,
+      })
+      const value = new Map<string, RowSet[]>()
+      let bytes = 0
+      for await (const { positions = [] } of steps) {
+        for (const [path, set] of positions) {
+          value.set(path, [...(value.get(path) ?? []), set])
+          bytes += set.bytes.length + ENTRY_BYTES
+        }
+      }
+      return { value, bytes }
     })
   }
 
@@ -97,7 +108,9 @@ export class TaskDeletes {
     const fields = paths.map(onlyPath)
     const batches = await this.#io.cached(file, `keys ${JSON.stringify(fields)}`, async () => {
       this.#io.metrics.deleteFiles.read++
-      const value = await collect(this.#read(file, this.#schema, { fields }))
+      const value: Batch[] = []
+      const steps = this.#read(file, this.#schema, { output: { fields }, needsEveryColumn: true })
+      for await (const { batches } of steps) value.push(...batches)
       return { value, bytes: value.reduce((sum, batch) => sum + sizeOf(batch) + ENTRY_BYTES, 0) }
     })
     return {

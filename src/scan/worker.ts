@@ -1,14 +1,15 @@
 /** A worker thread's side of the pool. The build bundles this file into `worker.generated.ts`. */
 import { parentPort } from 'node:worker_threads'
 import { LakescanError, messageOf } from '../errors.js'
-import { ownBuffers } from './gather.js'
+import { transferablesOf } from './buffers.js'
 import type { Work } from './job.js'
 import { JobRunner } from './job-runner.js'
 import type { Reply, Request, StepRequest } from './messages.js'
+import { packBatches } from './parcel.js'
 
 const STEP_BUDGET = { bytes: 48 * 2 ** 20, milliseconds: 500 }
-/** A smaller buffer is copied: that is as quick, and it may be one that columns share. */
-const SMALLEST_TRANSFER = 2048
+/** Fewer bytes of batches do not repay a port of their own. */
+const SMALLEST_PARCEL = 2 ** 20
 
 const works = new Map<number, Work>()
 const runners = new Map<number, JobRunner>()
@@ -37,9 +38,11 @@ function step({ workId, work, jobId, job, piece, from, isOnlyPiece }: StepReques
 parentPort?.on('message', (request: Request) => {
   if ('forget' in request) return request.forget.forEach(forget)
   const reply = step(request)
-  const views = 'result' in reply ? reply.result.batches.flatMap(({ columns }) => ownBuffers(columns)) : []
-  const buffers = views
-    .filter(({ byteLength }) => byteLength >= SMALLEST_TRANSFER)
-    .map(({ buffer }) => buffer as ArrayBuffer)
-  parentPort?.postMessage(reply, [...new Set(buffers)])
+  if (!('result' in reply)) return parentPort?.postMessage(reply)
+  const { result } = reply
+  const batches = [...result.batches]
+  if (batches.length === 0 || result.bytes < SMALLEST_PARCEL)
+    return parentPort?.postMessage(reply, transferablesOf(batches))
+  const port = packBatches(batches)
+  parentPort?.postMessage({ result: { ...result, batches: [] }, port } satisfies Reply, [port])
 })

@@ -6,6 +6,7 @@ import type { Io } from '../io/io.js'
 import type { ScanMetrics } from '../metrics.js'
 import { type Plan, toPlan } from '../plan/plan.js'
 import { deletesOf, isVector } from '../plan/task.js'
+import { freeBatch } from '../scan/buffers.js'
 import { runAggregate, runCount, runScan } from '../scan/run.js'
 import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../scan/spec.js'
 import { collect } from '../util/concurrent.js'
@@ -43,6 +44,7 @@ export class Scan implements AsyncIterable<RecordBatch> {
   readonly #session: Session
   readonly #options: ScanOptions
   readonly #bind: (io: Io) => Query | Promise<Query>
+  readonly #given = new WeakMap<RecordBatch, Batch>()
   #query: Query | undefined
   #metrics: ScanMetrics
   #hasRun = false
@@ -70,7 +72,22 @@ export class Scan implements AsyncIterable<RecordBatch> {
     const { toArrowSchema, toRecordBatch } = await loadArrow()
     const schema = await this.batchSchema()
     const arrowSchema = toArrowSchema(schema)
-    for await (const batch of this.batches()) yield toRecordBatch(schema, arrowSchema, batch)
+    for await (const batch of this.batches()) {
+      const recordBatch = toRecordBatch(schema, arrowSchema, batch)
+      this.#given.set(recordBatch, batch)
+      yield recordBatch
+    }
+  }
+
+  /**
+   * Frees a batch that iterating this scan gave, which spares the garbage collector. Neither it nor any vector, slice
+   * or array that came from it may be used afterwards.
+   */
+  release(batch: RecordBatch): void {
+    const given = this.#given.get(batch)
+    if (!given) throw invalidArgument('release() takes a batch that iterating the same scan gave, and only once.')
+    this.#given.delete(batch)
+    freeBatch(given)
   }
 
   /** The rows as plain objects with exact values. */

@@ -149,8 +149,8 @@ class Verifier {
   }
 
   #decodeDeletes(task: ScanTask, file: PositionDeletes | EqualityDeletes): Promise<unknown> {
-    const deletes = new TaskDeletes(this.#io, this.#snapshot.readSchema, (one, schema, output) =>
-      readWholeFile(this.#io, one, schema, { output, needsEveryColumn: true }, { threads: this.#engine.threads }),
+    const deletes = new TaskDeletes(this.#io, this.#snapshot.readSchema, (...read) =>
+      readWholeFile(this.#io, ...read, { threads: this.#engine.threads }),
     )
     return deletes.load(task, [file])
   }

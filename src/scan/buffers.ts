@@ -1,0 +1,44 @@
+/** The memory of batches: how much it is, and how to hand it over or free it. */
+import { MessageChannel, type MessagePort } from 'node:worker_threads'
+import type { Batch, Column } from '../columns/column.js'
+
+/** A smaller buffer is copied: that is as quick, and it may be one that columns share. */
+const SMALLEST_TRANSFER = 2048
+
+let closedPort: MessagePort | undefined
+
+export function sizeOf({ columns }: Batch): number {
+  let size = 0
+  for (const { offsets, values, viewBuffers, children, length } of columns) {
+    size += (offsets?.byteLength ?? 0) + (values?.length ?? 0) + (viewBuffers?.[0]?.length ?? 0)
+    if (children) size += sizeOf({ length, columns: children })
+  }
+  return size
+}
+
+/** What can move to another thread along with all of these batches. Dictionaries are shared, and stay. */
+export function transferablesOf(batches: readonly Batch[]): ArrayBuffer[] {
+  return largeBuffers(batches.flatMap(({ columns }) => viewsOf(columns, true)))
+}
+
+/** Frees a batch's memory without waiting for a collection. What other batches may share is left alone. */
+export function freeBatch({ columns }: Batch): void {
+  if (!closedPort) {
+    closedPort = new MessageChannel().port1
+    closedPort.close()
+  }
+  // A message that has nowhere to go is dropped, with all that it transfers.
+  closedPort.postMessage(undefined, largeBuffers(viewsOf(columns, false)))
+}
+
+function viewsOf(columns: readonly Column[], withViewBuffers: boolean): ArrayBufferView[] {
+  return columns.flatMap(({ validity, offsets, values, viewBuffers = [], children = [] }) => {
+    const own = [validity, offsets, values, ...(withViewBuffers ? viewBuffers : [])]
+    return [...own.filter((view) => view !== undefined), ...viewsOf(children, withViewBuffers)]
+  })
+}
+
+function largeBuffers(views: readonly ArrayBufferView[]): ArrayBuffer[] {
+  const large = views.filter(({ byteLength }) => byteLength >= SMALLEST_TRANSFER)
+  return [...new Set(large.map(({ buffer }) => buffer as ArrayBuffer))]
+}
