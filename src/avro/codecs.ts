@@ -2,16 +2,13 @@
 import { gunzipSync, inflateRawSync } from 'node:zlib'
 import { hasCode, LakescanError, messageOf } from '../errors.js'
 import { checkLimit, LIMITS } from '../limits.js'
-import { inflateSmall } from './small-inflate.js'
 
 /** Damaged input may throw anything, and no error names the file. */
 type Decompress = (block: Uint8Array) => Uint8Array | Promise<Uint8Array>
 
-const SMALL_BLOCK_BYTES = 1024
-
 const CODECS = new Map<string, Decompress>([
   ['null', (block) => block],
-  ['deflate', inflate],
+  ['deflate', (block) => withZlib(inflateRawSync, block)],
   ['snappy', unsnappy],
   ['zstandard', unzstd],
   ['bzip2', bunzip],
@@ -40,10 +37,6 @@ export function gunzip(bytes: Uint8Array): Uint8Array {
 
 function checkInflatedSize(size: number): void {
   checkLimit('metadataBytes', size, 'The size after decompression')
-}
-
-function inflate(block: Uint8Array): Uint8Array {
-  return (block.length <= SMALL_BLOCK_BYTES && inflateSmall(block)) || withZlib(inflateRawSync, block)
 }
 
 function withZlib(decompress: typeof inflateRawSync, bytes: Uint8Array): Uint8Array {

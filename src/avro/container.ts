@@ -1,12 +1,20 @@
 /** Avro's object container file: a header, then compressed blocks of records. */
+import type { ByteRange } from '../io/io.js'
 import { decodeUtf8, encodeUtf8 } from '../schema/scalar.js'
 import { decompressorOf, inflateFailure } from './codecs.js'
-import { Cursor } from './cursor.js'
+import { Cursor, damagedAvro } from './cursor.js'
+import { type Inflated, inflateSmall, SMALL_BLOCK_BYTES } from './small-inflate.js'
 
 const MAGIC = encodeUtf8('Obj\x01')
 const SYNC_BYTES = 16
 /** Large enough to make the cost of yielding vanish, small enough to keep the event loop responsive. */
 const RECORDS_PER_RUN = 1024
+const MOST_JOINED_BLOCKS = 256
+
+/** Its range in the file's body. */
+interface Block extends ByteRange {
+  readonly count: number
+}
 
 export class AvroFile {
   readonly location: string
@@ -36,34 +44,60 @@ export class AvroFile {
     return value && decodeUtf8(value)
   }
 
-  /** Calls `read` once a record and yields its results in runs, holding one decompressed block at a time. */
+  /** Calls `read` once a record and yields its results in runs, holding one large block or a few small ones at a time. */
   async *records<T>(read: (cursor: Cursor) => T): AsyncGenerator<T[]> {
-    const { location } = this
-    const decompress = decompressorOf(this.metadata('avro.codec') ?? 'null', location)
-    const blocks = new Cursor(this.body, location)
     let run: T[] = []
-    while (blocks.remaining > 0) {
-      const count = blocks.number()
-      const compressed = blocks.bytes()
-      if (!blocks.accept(this.sync)) throw blocks.damaged('a sync marker is wrong or missing')
-      let block: Uint8Array
-      try {
-        const pending = decompress(compressed)
-        block = pending instanceof Promise ? await pending : pending
-      } catch (error) {
-        throw inflateFailure(error, location, (cause) => blocks.damaged(cause))
-      }
-      const cursor = new Cursor(block, location)
-      if (count < 0 || count > block.length) throw cursor.damaged(`a block claims ${count} records`)
-      for (let i = 0; i < count; i++) {
-        if (run.length === RECORDS_PER_RUN) {
-          yield run
-          run = []
+    for await (const { blocks, bytes, ends } of this.decompressed()) {
+      const cursor = new Cursor(bytes, this.location)
+      for (let index = 0; index < blocks.length; index++) {
+        const { count } = blocks[index]
+        if (count < 0 || count > ends[index] - cursor.position) throw cursor.damaged(`a block claims ${count} records`)
+        for (let i = 0; i < count; i++) {
+          if (run.length === RECORDS_PER_RUN) {
+            yield run
+            run = []
+          }
+          run.push(read(cursor))
+          if (cursor.position > ends[index]) throw cursor.damaged('it is cut short, or a length is wrong')
         }
-        run.push(read(cursor))
+        if (cursor.position < ends[index]) throw cursor.damaged('a block holds more than its records')
       }
-      if (cursor.remaining > 0) throw cursor.damaged('a block holds more than its records')
     }
     if (run.length > 0) yield run
+  }
+
+  private async *decompressed(): AsyncGenerator<Inflated & { blocks: readonly Block[] }> {
+    const { location, body } = this
+    const codec = this.metadata('avro.codec') ?? 'null'
+    const decompress = decompressorOf(codec, location)
+    for (const cursor = new Cursor(body, location); cursor.remaining > 0; ) {
+      const blocks = this.nextBlocks(cursor)
+      const isSmall = codec === 'deflate' && blocks.every(({ start, end }) => end - start <= SMALL_BLOCK_BYTES)
+      const joined = isSmall && inflateSmall(body, blocks)
+      if (joined) {
+        yield { ...joined, blocks }
+        continue
+      }
+      for (const block of blocks) {
+        let bytes: Uint8Array
+        try {
+          bytes = await decompress(body.subarray(block.start, block.end))
+        } catch (error) {
+          throw inflateFailure(error, location, (cause) => damagedAvro(location, cause))
+        }
+        yield { bytes, ends: [bytes.length], blocks: [block] }
+      }
+    }
+  }
+
+  private nextBlocks(cursor: Cursor): Block[] {
+    const blocks: Block[] = []
+    while (cursor.remaining > 0 && blocks.length < MOST_JOINED_BLOCKS) {
+      const count = cursor.number()
+      const start = cursor.advance(cursor.number())
+      blocks.push({ count, start, end: cursor.position })
+      if (!cursor.accept(this.sync)) throw cursor.damaged('a sync marker is wrong or missing')
+    }
+    return blocks
   }
 }

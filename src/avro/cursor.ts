@@ -1,5 +1,5 @@
 import { LakescanError } from '../errors.js'
-import { decodeUtf8, fromHex } from '../schema/scalar.js'
+import { fromHex } from '../schema/scalar.js'
 
 export function damagedAvro(location: string, cause: string): LakescanError {
   return new LakescanError(
@@ -13,6 +13,8 @@ export class Cursor {
   position = 0
   readonly data: Uint8Array
   readonly location: string
+  /** Decodes text without a view for each value. */
+  private asBuffer?: Buffer
 
   constructor(data: Uint8Array, location: string) {
     // A plain view, since `Buffer.subarray` is several times slower.
@@ -30,6 +32,14 @@ export class Cursor {
 
   /** An int, or a long that is a count, size or offset. */
   number(): number {
+    const byte = this.data[this.position]
+    // Past the end it is undefined, which is not below anything.
+    if (!(byte < 0x80)) return this.longerNumber()
+    this.position++
+    return (byte >> 1) ^ -(byte & 1)
+  }
+
+  private longerNumber(): number {
     let byte = this.data[this.advance(1)]
     const negative = byte & 1
     let magnitude = (byte & 0x7f) >> 1
@@ -73,16 +83,22 @@ export class Cursor {
   }
 
   string(): string {
-    return decodeUtf8(this.bytes())
+    return this.text(this.number())
   }
 
-  /** Moves past the next bytes if they are `expected`. */
-  accept(expected: Uint8Array): boolean {
+  text(length: number): string {
+    const { data } = this
+    this.asBuffer ??= Buffer.from(data.buffer, data.byteOffset, data.length)
+    return this.asBuffer.toString('utf8', this.advance(length), this.position)
+  }
+
+  /** Moves past the next bytes if they are the `length` bytes of `expected` from `start` on. */
+  accept(expected: Uint8Array, start = 0, length = expected.length): boolean {
     const { data, position } = this
-    if (expected.length > this.remaining) return false
+    if (length > this.remaining) return false
     // From the end, where paths differ.
-    for (let i = expected.length - 1; i >= 0; i--) if (data[position + i] !== expected[i]) return false
-    this.position += expected.length
+    for (let i = length - 1; i >= 0; i--) if (data[position + i] !== expected[start + i]) return false
+    this.position += length
     return true
   }
 

@@ -1,14 +1,13 @@
 /** Compiles a writer's schema into closures that read the wanted fields and step over the others. */
 import type { Cursor } from './cursor.js'
-import { type AvroType, takesNoBytes } from './schema.js'
+import { type AvroType, hasLength, isInteger, takesNoBytes } from './schema.js'
+import { type Skip, skipperOf } from './skip.js'
 
 /** Reads one value, and stores what it needs of it in `target`. */
 export type Step<Target> = (cursor: Cursor, target: Target) => void
 
 /** Makes the step for a type that is neither null nor a union. */
 export type Compiler<Target> = (type: AvroType) => Step<Target>
-
-type Skip = (cursor: Cursor) => void
 
 const doNothing = (): void => {}
 
@@ -17,6 +16,10 @@ export function unlessNull<Target>(type: AvroType, compile: Compiler<Target>): S
   if (type.kind === 'null') return doNothing
   if (type.kind !== 'union') return compile(type)
   const branches = type.branches.map((branch) => unlessNull(branch, compile))
+  const [first, second] = branches
+  if (branches.length === 2 && first === doNothing) {
+    return (cursor, target) => cursor.branch(2) === 0 || second(cursor, target)
+  }
   return (cursor, target) => branches[cursor.branch(branches.length)](cursor, target)
 }
 
@@ -27,16 +30,22 @@ export function record<Target>(
   const compilers = Object.entries(wanted)
   return (type) => {
     if (type.kind !== 'record') return mismatch(type, 'a record')
-    const fields = type.fields.filter((field) => !takesNoBytes(field.type))
-    return inSequence(
-      fields.map((field) => {
-        const [, compile] =
-          compilers.find(([key]) =>
-            field.id === undefined ? key.endsWith(` ${field.name}`) : key.startsWith(`${field.id} `),
-          ) ?? []
-        return compile ? unlessNull(field.type, compile) : skipperOf(field.type)
-      }),
-    )
+    const steps: Step<Target>[] = []
+    let unwanted: AvroType[] = []
+    for (const field of type.fields.filter((each) => !takesNoBytes(each.type))) {
+      const [, compile] =
+        compilers.find(([key]) =>
+          field.id === undefined ? key.endsWith(` ${field.name}`) : key.startsWith(`${field.id} `),
+        ) ?? []
+      if (!compile) {
+        unwanted.push(field.type)
+        continue
+      }
+      if (unwanted.length > 0) steps.push(skipperOf(...unwanted))
+      unwanted = []
+      steps.push(unlessNull(field.type, compile))
+    }
+    return inSequence(unwanted.length > 0 ? [...steps, skipperOf(...unwanted)] : steps)
   }
 }
 
@@ -94,59 +103,6 @@ export function mismatch(found: AvroType, expected: string): Skip {
   }
 }
 
-export function skipperOf(type: AvroType): Skip {
-  switch (type.kind) {
-    case 'null':
-      return doNothing
-    case 'boolean':
-      return (cursor) => cursor.advance(1)
-    case 'float':
-      return (cursor) => cursor.advance(4)
-    case 'double':
-      return (cursor) => cursor.advance(8)
-    case 'fixed':
-      return (cursor) => cursor.advance(type.size)
-    case 'int':
-    case 'long':
-    case 'enum':
-      return (cursor) => cursor.skipVarints(1)
-    case 'bytes':
-    case 'string':
-      return (cursor) => cursor.advance(cursor.number())
-    case 'union':
-      return unlessNull<void>(type, skipperOf)
-    case 'record':
-      return record<void>({})(type)
-    case 'array':
-      return arraySkipper(type.element.type)
-    case 'map':
-      return arraySkipper({ kind: 'record', fields: [type.key, type.value] })
-  }
-}
-
-/** Column statistics make up most of a manifest, so their two shapes get loops without calls through closures. */
-function arraySkipper(item: AvroType): Skip {
-  const parts = item.kind === 'record' ? item.fields.map((field) => field.type) : [item]
-  if (parts.every(isInteger)) {
-    return (cursor) => {
-      for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
-        cursor.skipVarints(count * parts.length)
-      }
-    }
-  }
-  if (parts.length === 2 && isInteger(parts[0]) && hasLength(parts[1])) return skipBytesByKey
-  return repeated<void>(skipperOf(item))
-}
-
-function skipBytesByKey(cursor: Cursor): void {
-  for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
-    for (let i = 0; i < count; i++) {
-      cursor.skipVarints(1)
-      cursor.advance(cursor.number())
-    }
-  }
-}
-
 export function inSequence<Target>(steps: readonly Step<Target>[]): Step<Target> {
   return (cursor, target) => {
     for (let i = 0; i < steps.length; i++) steps[i](cursor, target)
@@ -159,12 +115,4 @@ function repeated<Target>(item: Step<Target>): Step<Target> {
       for (let i = 0; i < count; i++) item(cursor, target)
     }
   }
-}
-
-function isInteger(type: AvroType): boolean {
-  return type.kind === 'int' || type.kind === 'long'
-}
-
-function hasLength(type: AvroType): boolean {
-  return type.kind === 'bytes' || type.kind === 'string'
 }

@@ -145,3 +145,11 @@ export function takesNoBytes(type: AvroType): boolean {
   if (type.kind === 'record') return type.fields.every((field) => takesNoBytes(field.type))
   return type.kind === 'null' || (type.kind === 'fixed' && type.size === 0)
 }
+
+export function isInteger(type: AvroType): boolean {
+  return type.kind === 'int' || type.kind === 'long'
+}
+
+export function hasLength(type: AvroType): boolean {
+  return type.kind === 'bytes' || type.kind === 'string'
+}

@@ -3,7 +3,6 @@ import type { AvroFile } from '../avro/container.js'
 import { type Cursor, damagedAvro } from '../avro/cursor.js'
 import * as avro from '../avro/decode.js'
 import { parseAvroSchema } from '../avro/schema.js'
-import { decodeUtf8 } from '../schema/scalar.js'
 import type { ContentFile } from './content-file.js'
 import type { ManifestFile } from './manifest-list.js'
 import { partitionReader } from './partition-tuple.js'
@@ -127,8 +126,15 @@ function entryCompiler(spec: PartitionSpec, metricIds: readonly number[]): avro.
     )
 
   const dataFile = avro.record<Entry>({
-    '100 file_path': repeatingString('path', (path) => path),
-    '101 file_format': repeatingString('format', (format) => format.toLowerCase()),
+    '100 file_path': repeatingString((entry, path) => {
+      entry.path = path
+    }),
+    '101 file_format': repeatingString(
+      (entry, format) => {
+        entry.format = format
+      },
+      (format) => format.toLowerCase(),
+    ),
     '102 partition': (type) => {
       const read = partitionReader(type, spec)
       return (cursor, entry) => {
@@ -161,18 +167,21 @@ function entryCompiler(spec: PartitionSpec, metricIds: readonly number[]): avro.
 }
 
 /** Neighbouring entries share their format, and deletion vectors their Puffin file: they get one string. */
-function repeatingString(key: 'path' | 'format', normalize: (text: string) => string): avro.Compiler<Entry> {
+function repeatingString(
+  store: (entry: Entry, text: string) => void,
+  normalize?: (text: string) => string,
+): avro.Compiler<Entry> {
   return (type) => {
     if (type.kind !== 'string') return avro.mismatch(type, 'a string')
-    let lastBytes: Uint8Array = new Uint8Array(0)
-    let lastText = ''
+    let last = { data: new Uint8Array(0) as Uint8Array, start: 0, length: 0, text: '' }
     return (cursor, entry) => {
       const length = cursor.number()
-      if (length !== lastBytes.length || !cursor.accept(lastBytes)) {
-        lastBytes = cursor.fixed(length)
-        lastText = normalize(decodeUtf8(lastBytes))
+      if (length !== last.length || !cursor.accept(last.data, last.start, length)) {
+        const { data, position: start } = cursor
+        const text = cursor.text(length)
+        last = { data, start, length, text: normalize ? normalize(text) : text }
       }
-      entry[key] = lastText
+      store(entry, last.text)
     }
   }
 }

@@ -2,6 +2,7 @@
 import type { Cursor } from '../avro/cursor.js'
 import * as avro from '../avro/decode.js'
 import type { AvroType } from '../avro/schema.js'
+import { skipperOf } from '../avro/skip.js'
 import { LakescanError } from '../errors.js'
 import { type Scalar, signedBigEndian } from '../schema/scalar.js'
 import { rescale, UNIT_SCALE } from '../schema/text.js'
@@ -26,7 +27,7 @@ export function partitionReader(struct: AvroType, spec: PartitionSpec): (cursor:
   const goesByPosition = stored.length === spec.fields.length && stored.every(({ id }) => id === undefined)
   const steps = stored.map((field, position): avro.Step<Values> => {
     const index = goesByPosition ? position : spec.fields.findIndex(({ id }) => id === field.id)
-    if (index < 0) return avro.skipperOf(field.type)
+    if (index < 0) return skipperOf(field.type)
     const read = avro.unlessNull<Values>(field.type, (type) => {
       const readScalar = scalarReader(type, spec.fields[index].type)
       return (cursor, values) => {
@@ -39,7 +40,7 @@ export function partitionReader(struct: AvroType, spec: PartitionSpec): (cursor:
     }
   })
   const readValues = avro.inSequence(steps)
-  const skip = avro.skipperOf(struct)
+  const skip = skipperOf(struct)
   const known = new Map<string, Partition>()
 
   return (cursor) => {

@@ -38,7 +38,7 @@ export function pathResolver({ root, recordedRoot, mapPaths = {} }: PathRules): 
   const plainPrefix = isPlain ? `${recordedRoot}/` : undefined
 
   return (recordedPath) => {
-    if (plainPrefix && recordedPath.startsWith(plainPrefix) && !recordedPath.includes('\\')) {
+    if (plainPrefix && recordedPath.slice(0, plainPrefix.length) === plainPrefix && !recordedPath.includes('\\')) {
       return root === recordedRoot ? recordedPath : joinLocation(root, recordedPath.slice(plainPrefix.length))
     }
     const path = comparable(recordedPath)

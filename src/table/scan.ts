@@ -5,7 +5,7 @@ import type { ExportResult } from '../export/protocol.js'
 import type { Io } from '../io/io.js'
 import type { ScanMetrics } from '../metrics.js'
 import { type Plan, toPlan } from '../plan/plan.js'
-import { deletesOf, isVector } from '../plan/task.js'
+import { deletesOf, isVector, type ScanTask } from '../plan/task.js'
 import { freeBatch } from '../scan/buffers.js'
 import { runAggregate, runCount, runScan } from '../scan/run.js'
 import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../scan/spec.js'
@@ -134,7 +134,8 @@ export class Scan implements AsyncIterable<RecordBatch> {
     return perform(this.#startRun(), async (io) => {
       const { tasks, ...query } = await this.#bound(io)
       const table = { ...query.table, name: this.#session.name }
-      const planned = (await collect(tasks(io))).flat()
+      const planned: ScanTask[] = []
+      for await (const some of tasks(io)) for (const task of some) planned.push(task)
       for (const task of planned) io.metrics.vectors.descriptors += deletesOf(task).filter(isVector).length
       return toPlan(withoutSignature({ ...query, table, tasks: planned }), options)
     })

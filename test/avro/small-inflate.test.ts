@@ -3,6 +3,8 @@ import { expect, test } from 'vitest'
 import { inflateSmall } from '../../src/avro/small-inflate.js'
 import { Random } from '../pushdown/random.js'
 
+const inflateOne = (stream) => inflateSmall(stream, [{ start: 0, end: stream.length }])?.bytes
+
 function sample(random) {
   const alphabet = random.pick([1, 3, 40, 256])
   const words = random.several(1, 30, () => random.several(1, 40, () => random.below(1 + random.below(alphabet))))
@@ -22,7 +24,7 @@ function sample(random) {
 test('inflates what zlib deflates, in stored, fixed and dynamic blocks', () => {
   for (let seed = 0; seed < 1000; seed++) {
     const { bytes, stream } = sample(new Random(seed))
-    expect(bytes.equals(inflateSmall(stream)), `seed ${seed}`).toBe(true)
+    expect(bytes.equals(inflateOne(stream)), `seed ${seed}`).toBe(true)
   }
 })
 
@@ -31,7 +33,20 @@ test("a damaged stream gives zlib's bytes or is left to zlib", () => {
     const random = new Random(seed)
     const { stream } = sample(random)
     stream[random.below(stream.length)] ^= 1 << random.below(8)
-    const ours = inflateSmall(stream)
+    const ours = inflateOne(stream)
     if (ours) expect(inflateRawSync(stream).equals(ours), `seed ${seed}`).toBe(true)
   }
+})
+
+test('joins streams that lie apart, and says where each ends', () => {
+  const samples = [1, 2, 3].map((seed) => sample(new Random(seed)))
+  const gap = Buffer.alloc(16, 0xff)
+  const body = Buffer.concat(samples.flatMap(({ stream }) => [gap, stream]))
+  let end = 0
+  const streams = samples.map(({ stream }) => {
+    end += gap.length + stream.length
+    return { start: end - stream.length, end }
+  })
+  const { bytes, ends } = inflateSmall(body, streams)
+  expect(ends.map((at, i) => Buffer.from(bytes.subarray(ends[i - 1], at)))).toEqual(samples.map((each) => each.bytes))
 })
