@@ -7,11 +7,16 @@ import { expectFailure, folderWith, forThisTest, ioAt, text } from './helpers.js
 const MINE = 'abfss://lake@mine.dfs.core.windows.net'
 const THEIRS = 'abfss://lake@theirs.dfs.core.windows.net'
 
+/** Two mocks of one module would race, so a test puts its library here. */
+const libraries = new Map()
+const install = (name, make) => libraries.set(name, make)
+
 beforeEach(() => {
+  libraries.clear()
   for (const name of Object.keys(process.env)) if (/^(AZURE|GOOGLE|STORAGE)_/.test(name)) vi.stubEnv(name, undefined)
   // Neither library may ever run here: both would go looking for a cloud's metadata server.
   for (const name of ['@azure/identity', 'google-auth-library'])
-    vi.doMock(name, () => Promise.reject(new Error('absent')))
+    vi.doMock(name, () => libraries.get(name)?.() ?? Promise.reject(new Error('absent')))
 })
 afterEach(() => vi.unstubAllEnvs())
 
@@ -24,12 +29,12 @@ test('says which package to install for default credentials', async () => {
 })
 
 test("takes a token from each cloud's library", async () => {
-  vi.doMock('@azure/identity', () => ({
+  install('@azure/identity', () => ({
     DefaultAzureCredential: class {
       getToken = async (scope) => ({ token: scope, expiresOnTimestamp: Date.now() + 3_600_000 })
     },
   }))
-  vi.doMock('google-auth-library', () => ({
+  install('google-auth-library', () => ({
     GoogleAuth: class {
       getClient
       constructor({ keyFilename }) {

@@ -122,14 +122,15 @@ test('sends what a remote signer returns, with the key untouched', async () => {
   expect(s3.requests).toMatchObject([{ target: '/lake/a%20b/./f?signed=1', headers: { authorization: 'remote' } }])
 })
 
-test('writes through the SDK over the same connection, and words its failures', async () => {
+test('writes through the SDK over one connection, and words its failures', async () => {
   const { s3, io } = await lakeWith({})
   const client = await s3ClientFor({ s3: s3.options }, file.location)
   const put = () => client.send(new PutObjectCommand({ Bucket: 'lake', Key: 'f', Body: 'x' }))
   await put()
   await sleep(0)
-  expect(text(await io.readFile(file))).toBe('x')
+  await put()
   expect(s3.connections).toBe(1)
+  expect(text(await io.readFile(file))).toBe('x')
   s3.fault = () => s3Error(403, 'AccessDenied')
   await expectFailure(
     put().catch((error) => Promise.reject(wordFailure(file.location, error))),

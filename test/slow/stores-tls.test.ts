@@ -5,7 +5,7 @@ import { createServer } from 'node:https'
 import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
-import { agents } from '../../src/io/stores/transport.js'
+import { agents } from '../../src/io/stores/agents.js'
 import { expectFailure, folderWith, ioAt, text } from '../io/helpers.js'
 
 test('reads over TLS, and only from a server whose certificate it trusts', async () => {

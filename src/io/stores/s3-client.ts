@@ -4,11 +4,11 @@ import { LakescanError, messageOf } from '../../errors.js'
 import { redact } from '../location.js'
 import type { StorageOptions } from '../options.js'
 import { settingsOf } from '../settings.js'
+import { agents } from './agents.js'
 import { checkedBucketAndKey } from './keys.js'
 import { settingsAt } from './prefixes.js'
 import { refusalError, type Service } from './responses.js'
 import { S3, S3Store } from './s3.js'
-import { agents } from './transport.js'
 
 const S3_WRITING: Service = {
   ...S3,
