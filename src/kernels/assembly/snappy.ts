@@ -3,13 +3,19 @@ import { afterVarint, readVarint } from './varint'
 
 const LONGEST_SHORT_COPY: u32 = 32
 
-// For each tag: its length, and in the high half what it adds to the distance. A literal's distance is a stand-in
-// that passes the checks, and the length of a copy with a four-byte distance one that fails them.
-const TAGS = memory.data(256 * 4, 4)
+// By tag. A literal's distance is a stand-in that passes the short loop's test, and a long element's one that fails it.
+const LENGTHS = memory.data(256)
+const STEPS = memory.data(256)
+const DISTANCES = memory.data(256 * 4, 4)
+const DISTANCE_MASKS = memory.data(256 * 4, 4)
 for (let tag: u32 = 0; tag < 256; tag++) {
   const kind = tag & 3
-  const length = kind === 1 ? ((tag >> 2) & 7) + 4 : kind === 3 ? 255 : (tag >> 2) + 1
-  store<u32>(TAGS + (tag << 2), length | ((kind === 0 ? LONGEST_SHORT_COPY : kind === 1 ? (tag >> 5) << 8 : 0) << 16))
+  const length = kind === 1 ? ((tag >> 2) & 7) + 4 : (tag >> 2) + 1
+  const isShort = kind !== 3 && length <= LONGEST_SHORT_COPY
+  store<u8>(tag, length, LENGTHS)
+  store<u8>(tag, kind === 0 ? length + 1 : kind + 1, STEPS)
+  store<u32>(tag << 2, !isShort ? 0 : kind === 0 ? length : kind === 1 ? (tag >> 5) << 8 : 0, DISTANCES)
+  store<u32>(tag << 2, isShort ? (1 << (kind << 3)) - 1 : 0, DISTANCE_MASKS)
 }
 
 /** Decompresses one raw Snappy block, and returns its length. */
@@ -22,19 +28,18 @@ export function unsnappy(at: usize, end: usize, start: usize, capacity: u32): i3
   let out = start
   while (at < end) {
     // Short literals and copies alternate unpredictably, so this loop treats both as one move of 32 bytes.
-    while (at + LONGEST_SHORT_COPY + 1 < end && out + LONGEST_SHORT_COPY <= full) {
+    const steps = min(<u32>(end - at - 1) / (LONGEST_SHORT_COPY + 1), <u32>(full - out) / LONGEST_SHORT_COPY)
+    for (let left = steps; left > 0; left--) {
       const tag = <u32>load<u8>(at)
-      const kind = tag & 3
-      const entry = load<u32>(tag << 2, TAGS)
-      const length = entry & 255
-      const distance = (entry >> 16) + (<u32>load<u16>(at, 1) & ((1 << (kind << 3)) - 1))
-      if (length > LONGEST_SHORT_COPY || distance < length || distance > out - start) break
-      const isLiteral = <usize>((<i32>kind - 1) >> 31)
-      const source = ((at + 1) & isLiteral) | ((out - distance) & ~isLiteral)
+      const length = <u32>load<u8>(tag, LENGTHS)
+      const distance = load<u32>(tag << 2, DISTANCES) + (load<u32>(at, 1) & load<u32>(tag << 2, DISTANCE_MASKS))
+      // One test for both: each difference is negative if it fails.
+      if (<i32>((distance - length) | (out - start - distance)) < 0) break
+      const source = select<usize>(out - distance, at + 1, tag & 3)
       v128.store(out, v128.load(source))
       if (length > 16) v128.store(out, v128.load(source, 16), 16)
       out += length
-      at += kind + 1 + (((tag >> 2) + 1) & isLiteral)
+      at += load<u8>(tag, STEPS)
     }
     const tag = <u32>load<u8>(at)
     const next = load<u32>(at, 1)
