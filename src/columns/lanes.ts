@@ -86,13 +86,16 @@ export class ColumnMaker {
     const wide = type.kind === 'decimal' ? 16 : narrow
     if (!dictionary && narrow === wide) return arena.copy(lane.values, length * wide)
     const numbers = uninitialised(length * wide)
+    const gathered = this.#gathered.reserve(STRETCH_ROWS * narrow)
+    const widened = this.#output.reserve(STRETCH_ROWS * wide)
+    const out = narrow === wide ? gathered : widened
+    const whole = arena.bytes.subarray(out, out + STRETCH_ROWS * wide)
     for (let start = 0; start < length; start += STRETCH_ROWS) {
       const count = Math.min(STRETCH_ROWS, length - start)
-      const stretch = { ...lane, length: count, values: lane.values + start * (dictionary ? 4 : narrow) }
-      const values = plainValues(arena, stretch, this.#gathered)
-      const out = narrow === wide ? values : this.#output.reserve(count * wide)
-      if (narrow < wide) arena.kernels.resizeIntegers(values, count, narrow, true, wide, out)
-      numbers.set(arena.bytes.subarray(out, out + count * wide), start * wide)
+      if (dictionary) arena.kernels.gather(narrow, lane.values + start * 4, count, dictionary.values, gathered)
+      const values = dictionary ? gathered : lane.values + start * narrow
+      if (narrow < wide) arena.kernels.resizeIntegers(values, count, narrow, true, wide, widened)
+      numbers.set(count === STRETCH_ROWS ? whole : whole.subarray(0, count * wide), start * wide)
     }
     return numbers
   }

@@ -11,6 +11,7 @@ import {
   Order,
   plainValues,
   type Selection,
+  ValueKind,
   widthOf,
 } from '../kernels/lane.js'
 import type { OperandPlan } from '../parquet/binding.js'
@@ -37,6 +38,8 @@ export interface PartialAggregates {
 
 /** A dictionary up to this long has all its entries made groups at once, so that a row's group is one look-up. */
 const MOST_MAPPED_ENTRIES = 8192
+/** With more groups, unpacking their counts and sums costs more than a pass for each. */
+const MOST_PACKED_GROUPS = 4096
 
 /** Zeroed slots in an arena, one a group. */
 class Totals {
@@ -81,12 +84,17 @@ export class Accumulator {
   readonly #keyTypes: readonly PrimitiveType[]
   readonly #rows: Totals
   readonly #states: State[]
+  /** A sum that can count the rows on its way. */
+  readonly #narrowSum?: State
+  readonly #packed: Totals
   readonly #groups: Scratch
   readonly #gathered: Scratch
   readonly #best: Scratch
   readonly #groupsByCode: Scratch
   #coder?: KeyCoder
   #mapped?: Lane
+  /** As they are in the first dictionary, unless its entries repeat. */
+  #areCodesGroups = false
 
   constructor(
     group: RowGroupSource,
@@ -105,6 +113,11 @@ export class Accumulator {
       const sumWidth = fn === 'sum' || fn === 'avg' ? sumBytes(plans[fieldId].type as PrimitiveType) : 0
       return { aggregate, nulls: new Totals(arena, 8), sums: new Totals(arena, sumWidth), extremes: [] }
     })
+    this.#narrowSum = this.#states.find(
+      ({ aggregate: { fn, fieldId = 0 } }) =>
+        (fn === 'sum' || fn === 'avg') && kindOf(plans[fieldId].type as PrimitiveType) === ValueKind.I32,
+    )
+    this.#packed = new Totals(arena, 8)
     this.#groups = new Scratch(arena)
     this.#gathered = new Scratch(arena)
     this.#best = new Scratch(arena)
@@ -118,13 +131,16 @@ export class Accumulator {
       if (aggregate.fieldId !== undefined) this.#operands.get(aggregate.fieldId).covering(selection)
     }
     const groups = this.#groupBy.length > 0 ? this.#groupsOf(selection) : 0
+    const counter = groups !== 0 && this.#groupCount <= MOST_PACKED_GROUPS ? this.#narrowSum : undefined
     const rows = this.#rows.addressFor(this.#groupCount)
-    if (groups !== 0) arena.kernels.countByGroup(groups, selection.selected, rows)
-    else arena.view.setBigInt64(rows, arena.view.getBigInt64(rows, true) + BigInt(selection.selected), true)
+    if (groups === 0)
+      arena.view.setBigInt64(rows, arena.view.getBigInt64(rows, true) + BigInt(selection.selected), true)
     for (const state of this.#states) {
       const { fieldId } = state.aggregate
-      if (fieldId !== undefined) this.#addValues(state, this.#operands.get(fieldId).exactly(selection), groups)
+      if (fieldId === undefined) continue
+      this.#addValues(state, this.#operands.get(fieldId).exactly(selection), groups, state === counter ? rows : 0)
     }
+    if (groups !== 0 && !counter) arena.kernels.countByGroup(groups, selection.selected, rows)
   }
 
   /** Hands over what was added, and starts again. */
@@ -159,15 +175,19 @@ export class Accumulator {
     }
     if (this.#mapped !== dictionary) {
       const validity = this.#groupsByCode.store(new Uint8Array(Math.ceil(dictionary.length / 8)).fill(255).with(0, 254))
-      this.#groupsByCode.store(bytesOf(this.#coder.add([{ ...dictionary, nullCount: 1, validity }]).slice()))
+      const groupsByCode = this.#coder.add([{ ...dictionary, nullCount: 1, validity }]).slice()
+      this.#groupsByCode.store(bytesOf(groupsByCode))
+      this.#areCodesGroups = groupsByCode.every((group, code) => group === code)
       this.#mapped = dictionary
     }
+    if (this.#areCodesGroups) return values
     const groups = this.#groups.reserve(length * 4)
     arena.kernels.gather(4, values, length, this.#groupsByCode.address, groups)
     return groups
   }
 
-  #addValues(state: State, lane: Lane, groups: number): void {
+  /** With the address of `rows`, it also counts each group's rows there. */
+  #addValues(state: State, lane: Lane, groups: number, rows: number): void {
     const { arena } = this.#group
     const { kernels } = arena
     const { type, length, nullCount, validity } = lane
@@ -176,10 +196,20 @@ export class Accumulator {
     const nulls = state.nulls.addressFor(count)
     if (groups === 0) arena.view.setBigInt64(nulls, arena.view.getBigInt64(nulls, true) + BigInt(nullCount), true)
     else if (nullCount > 0) kernels.countNulls(groups, validity, length, nulls)
-    if (fn === 'count' || nullCount === length) return
+    if (fn === 'count' || (nullCount === length && rows === 0)) return
 
     const values = plainValues(arena, lane, this.#gathered)
-    if (fn === 'min' || fn === 'max') this.#addExtremes(state, { ...lane, values }, groups)
+    if (rows !== 0) {
+      kernels.countAndSum(
+        groups,
+        values,
+        length,
+        count,
+        this.#packed.addressFor(count),
+        rows,
+        state.sums.addressFor(count),
+      )
+    } else if (fn === 'min' || fn === 'max') this.#addExtremes(state, { ...lane, values }, groups)
     else if (type.kind === 'float')
       kernels.sumFloats(widthOf(type), values, groups, length, state.sums.addressFor(count))
     else kernels.sumIntegers(widthOf(type), isSigned(type), values, groups, length, state.sums.addressFor(count))

@@ -94,6 +94,22 @@ test('a sum may pass the limit of its type on the way, but not at the end', asyn
   }
 })
 
+test('grouped sums and counts hold for many rows of the extreme 32-bit values, and for a group of nulls', async () => {
+  const folder = scratch()
+  const groups = [
+    { key: 0n, n: -(2n ** 31n), count: 70_000 },
+    { key: 1n, n: 2n ** 31n - 1n, count: 70_001 },
+    { key: 2n, n: null, count: 70_002 },
+  ]
+  const rows = groups.flatMap(({ key, n, count }) => Array(count).fill({ key, n }))
+  writeDelta(folder, {
+    fields: fieldsFrom({ key: INT32, n: INT32 }),
+    files: [{ rows, parquet: { rowGroupRows: rows.length } }],
+  })
+  const result = await aggregate(folder, ['sum(n)', 'count(*)'], ['key'])
+  expect(result.rows.sort()).toEqual(groups.map(({ key, n, count }) => [key, n && n * BigInt(count), BigInt(count)]))
+})
+
 test('NaN is the greatest value and one group, and so are the two zeros', async () => {
   const folder = tableOf([Number.NaN, 0, -0, Infinity, Number.NaN].map((x) => ({ x })))
   expect((await aggregate(folder, ['max(x)'])).rows).toEqual([[Number.NaN]])

@@ -33,6 +33,44 @@ export function countByGroup(groups: usize, count: u32, totals: usize): void {
   addByGroup(groups, 0, count, totals)
 }
 
+/** So many 32-bit values and their count share 64 bits. */
+const PACKED_ROWS: u32 = 32768
+
+function addPacked(groups: usize, values: usize, at: u32, packed: usize): void {
+  add(packed + (load<u32>(groups + at) << 3), ((<i64>load<i32>(values + at)) << 16) + 1)
+}
+
+/** `countByGroup` and a signed 32-bit `sumIntegers` in one pass. `packed` is 8 zero bytes a group, before and after. */
+export function countAndSum(
+  groups: usize,
+  values: usize,
+  count: u32,
+  groupCount: u32,
+  packed: usize,
+  counts: usize,
+  sums: usize,
+): void {
+  for (let done: u32 = 0; done < count; done += PACKED_ROWS) {
+    const rows = min(PACKED_ROWS, count - done)
+    const quarter = rows & ~3
+    for (let at: u32 = 0; at < quarter; at += 4) {
+      addPacked(groups, values, at, packed)
+      addPacked(groups, values, at + quarter, packed)
+      addPacked(groups, values, at + 2 * quarter, packed)
+      addPacked(groups, values, at + 3 * quarter, packed)
+    }
+    for (let at = quarter << 2; at < rows << 2; at += 4) addPacked(groups, values, at, packed)
+    for (let at: u32 = 0; at < groupCount << 3; at += 8) {
+      const both = load<i64>(packed + at)
+      add(counts + at, both & 0xffff)
+      add(sums + at, both >> 16)
+      store<i64>(packed + at, 0)
+    }
+    groups += rows << 2
+    values += rows << 2
+  }
+}
+
 export function countNulls(groups: usize, valid: usize, count: u32, totals: usize): void {
   for (let i: u32 = 0; i < count; i += 64) {
     for (let rest = ~wordAt(valid, i) & lowBits(count - i); rest !== 0; rest &= rest - 1) {

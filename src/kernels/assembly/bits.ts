@@ -96,6 +96,10 @@ function extractWord(word: u64, mask: u64): u64 {
 
 /** Appends the bits that `mask` selects to `out`, and returns how many they are. */
 export function extractBits(bits: usize, at: u32, mask: usize, maskAt: u32, count: u32, out: usize, outAt: u32): u32 {
+  if (mask === 0) {
+    for (let i: u32 = 0; i < count; i += 64) appendWord(out, outAt + i, wordAt(bits, at + i) & lowBits(count - i))
+    return count
+  }
   let end = outAt
   for (let i: u32 = 0; i < count; i += 64) {
     const selected = wordAt(mask, maskAt + i) & lowBits(count - i)

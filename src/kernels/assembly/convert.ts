@@ -49,6 +49,15 @@ export function resizeIntegers(values: usize, count: u32, from: u32, signed: boo
     }
     return true
   }
+  if (from === 8 && to === 16 && signed) {
+    for (const end = values + (count << 3); values < end; values += 16, out += 32) {
+      const two = v128.load(values)
+      const signs = i64x2.lt_s(two, i64x2.splat(0))
+      v128.store(out, v128.shuffle<i64>(two, signs, 0, 2))
+      v128.store(out, v128.shuffle<i64>(two, signs, 1, 3), 16)
+    }
+    return true
+  }
   for (const end = values + count * from; values < end; values += from) {
     const low: i64 = from > 4 ? load<i64>(values) : signed ? <i64>load<i32>(values) : <i64>load<u32>(values)
     const high: i64 = from === 16 ? load<i64>(values, 8) : signed ? low >> 63 : 0

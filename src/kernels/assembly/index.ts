@@ -1,7 +1,7 @@
 // The inner loops, in AssemblyScript. They allocate nothing: the caller passes every address.
 // A kernel may read and write up to 128 bytes past the end of a buffer, and the arena leaves that much room.
 
-export { countByGroup, countNulls, findExtremes, sumFloats, sumIntegers } from './aggregate'
+export { countAndSum, countByGroup, countNulls, findExtremes, sumFloats, sumIntegers } from './aggregate'
 export { countBits, depositBits, extractBits, findSetBit, intersectBits, setBits, uniteBits } from './bits'
 export { compareValues, lookUpBits } from './compare'
 export {
