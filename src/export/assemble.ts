@@ -5,9 +5,10 @@
  * of its own, on any thread; here its column chunks are passed on, and its metadata is moved to where they land.
  */
 import { dataViewOf } from '../columns/buffers.js'
+import { ByteWriter } from '../columns/byte-writer.js'
 import { Converted, EDGE_ALGORITHMS, MAGIC, TRAILER_BYTES } from '../parquet/format.js'
 import { Wire } from '../parquet/thrift.js'
-import { encodeThrift, Struct, type ThriftStruct } from '../parquet/thrift-writer.js'
+import { encodeThrift, Struct, type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
 import { childrenOf, type Field, type Type } from '../schema/types.js'
 import { decodeStruct } from './thrift-tree.js'
 
@@ -21,31 +22,32 @@ const ColumnMetaData = { totalCompressedSize: 7, dataPageOffset: 9, dictionaryPa
 const OffsetIndex = { pageLocations: 1 }
 const PageLocation = { offset: 1 }
 
-/** Roughly what one column chunk's metadata takes on the heap. */
-const CHUNK_METADATA_BYTES = 4096
+/** Both kinds of page index, in the order in which they follow the data. */
+const INDEXES = [
+  { offset: ColumnChunk.columnIndex, length: ColumnChunk.columnIndexLength },
+  { offset: ColumnChunk.offsetIndex, length: ColumnChunk.offsetIndexLength },
+]
 
-interface PageIndex {
-  readonly chunk: Struct
-  readonly bytes: Uint8Array
+/** Encoded, since a tree takes twenty times the room. */
+interface HeldRowGroup {
+  /** Its chunks' indexes count from the start of `indexes`. */
+  readonly metadata: Uint8Array
+  /** For each of `INDEXES`, those of all chunks. */
+  readonly indexes: readonly Uint8Array[]
 }
 
 export class FileAssembler {
   rows = 0
   /** Of all that `add` and `finish` have given out. */
   bytes = 0
+  /** The memory that is held for the footer. */
+  metadataBytes = 0
   readonly #fields: readonly Field[]
-  readonly #rowGroups: Struct[] = []
-  readonly #columnIndexes: PageIndex[] = []
-  readonly #offsetIndexes: PageIndex[] = []
+  readonly #rowGroups: HeldRowGroup[] = []
   #footer = new Struct()
 
   constructor(fields: readonly Field[]) {
     this.#fields = fields
-  }
-
-  /** About the memory that is held for the footer. */
-  get metadataBytes(): number {
-    return this.#offsetIndexes.length * CHUNK_METADATA_BYTES
   }
 
   /** Gives the file's next bytes, as a view of `piece`. */
@@ -56,14 +58,19 @@ export class FileAssembler {
     const distance = this.bytes - start
     let end = MAGIC.length
     for (const rowGroup of this.#footer.structs(FileMetaData.rowGroups)) {
-      for (const chunk of rowGroup.structs(RowGroup.columns)) {
-        end += chunk.struct(ColumnChunk.metaData).number(ColumnMetaData.totalCompressedSize)
-        this.#moveChunk(piece, chunk, distance)
+      const chunks = rowGroup.structs(RowGroup.columns)
+      for (const metaData of chunks.map((chunk) => chunk.struct(ColumnChunk.metaData))) {
+        end += metaData.number(ColumnMetaData.totalCompressedSize)
+        move(metaData, ColumnMetaData.dataPageOffset, distance)
+        move(metaData, ColumnMetaData.dictionaryPageOffset, distance)
       }
       move(rowGroup, RowGroup.fileOffset, distance)
       rowGroup.fields.delete(RowGroup.ordinal)
       this.rows += rowGroup.number(RowGroup.numRows)
-      this.#rowGroups.push(rowGroup)
+      const indexes = INDEXES.map((kind) => takeIndexes(piece, chunks, kind, distance))
+      const metadata = encodeThrift(rowGroup)
+      this.#rowGroups.push({ metadata, indexes })
+      this.metadataBytes += indexes.reduce((sum, bytes) => sum + bytes.length, metadata.length)
     }
     this.bytes += end - start
     return piece.subarray(start, end)
@@ -71,12 +78,18 @@ export class FileAssembler {
 
   /** The file's last bytes. At least one piece must have been added, though it may have no rows. */
   finish(): Uint8Array {
-    const indexes = [
-      ...this.#place(this.#columnIndexes, ColumnChunk.columnIndex, ColumnChunk.columnIndexLength),
-      ...this.#place(this.#offsetIndexes, ColumnChunk.offsetIndex, ColumnChunk.offsetIndexLength),
-    ]
+    const indexes = INDEXES.map((_, kind) => this.#rowGroups.map((rowGroup) => rowGroup.indexes[kind]))
+    const starts = indexes.map((ofKind) => ofKind.map(({ length }) => this.#reserve(length)))
+    const rowGroups = this.#rowGroups.map(({ metadata }, index) => () => {
+      const rowGroup = decodeStruct(metadata)
+      for (const chunk of rowGroup.structs(RowGroup.columns)) {
+        for (const [kind, { offset }] of INDEXES.entries()) move(chunk, offset, starts[kind][index])
+      }
+      return rowGroup
+    })
     const footer = this.#footer
-    footer.assign({ [FileMetaData.numRows]: BigInt(this.rows), [FileMetaData.rowGroups]: this.#rowGroups })
+    footer.set(FileMetaData.numRows, Wire.I64, this.rows)
+    footer.set(FileMetaData.rowGroups, Wire.List, { wire: Wire.Struct, items: rowGroups })
     // It holds only ARROW:schema. Without it, every reader goes by Parquet's own types.
     footer.fields.delete(FileMetaData.keyValueMetadata)
     annotate(footer.structs(FileMetaData.schema), this.#fields)
@@ -84,31 +97,34 @@ export class FileAssembler {
     const length = new Uint8Array(4)
     dataViewOf(length).setUint32(0, metadata.length, true)
     this.bytes += metadata.length + TRAILER_BYTES
-    return Buffer.concat([...indexes, metadata, length, MAGIC])
+    return Buffer.concat([...indexes.flat(), metadata, length, MAGIC])
   }
 
-  #moveChunk(piece: Uint8Array, chunk: Struct, distance: number): void {
-    const copy = (offset: number, length: number) =>
-      piece.slice(chunk.number(offset), chunk.number(offset) + chunk.number(length))
-    move(chunk.struct(ColumnChunk.metaData), ColumnMetaData.dataPageOffset, distance)
-    move(chunk.struct(ColumnChunk.metaData), ColumnMetaData.dictionaryPageOffset, distance)
-    if (chunk.has(ColumnChunk.columnIndex)) {
-      this.#columnIndexes.push({ chunk, bytes: copy(ColumnChunk.columnIndex, ColumnChunk.columnIndexLength) })
-    }
-    if (chunk.has(ColumnChunk.offsetIndex)) {
-      const index = decodeStruct(copy(ColumnChunk.offsetIndex, ColumnChunk.offsetIndexLength))
+  #reserve(length: number): number {
+    this.bytes += length
+    return this.bytes - length
+  }
+}
+
+/** Joins the chunks' indexes of one kind, and points each chunk at its place in the result. */
+function takeIndexes(
+  piece: Uint8Array,
+  chunks: readonly Struct[],
+  { offset, length }: (typeof INDEXES)[number],
+  distance: number,
+): Uint8Array {
+  const joined = new ByteWriter()
+  for (const chunk of chunks.filter((each) => each.has(offset))) {
+    const stored = piece.subarray(chunk.number(offset), chunk.number(offset) + chunk.number(length))
+    const start = joined.length
+    if (offset === ColumnChunk.offsetIndex) {
+      const index = decodeStruct(stored)
       for (const page of index.structs(OffsetIndex.pageLocations)) move(page, PageLocation.offset, distance)
-      this.#offsetIndexes.push({ chunk, bytes: encodeThrift(index) })
-    }
+      writeThrift(joined, index)
+    } else joined.copy(stored)
+    chunk.set(offset, Wire.I64, start).set(length, Wire.I32, joined.length - start)
   }
-
-  #place(indexes: readonly PageIndex[], offsetId: number, lengthId: number): Uint8Array[] {
-    return indexes.map(({ chunk, bytes }) => {
-      chunk.set(offsetId, Wire.I64, this.bytes).set(lengthId, Wire.I32, bytes.length)
-      this.bytes += bytes.length
-      return bytes
-    })
-  }
+  return joined.take()
 }
 
 function move(struct: Struct, id: number, distance: number): void {

@@ -6,6 +6,7 @@ import { toIpcStream } from '../columns/arrow.js'
 import type { Batch, BatchSchema } from '../columns/column.js'
 import { LakescanError, messageOf } from '../errors.js'
 import { loadParquetWasm } from '../parquet/parquet-wasm.js'
+import { WORKER_LIMITS } from '../scan/threads.js'
 import { collect } from '../util/concurrent.js'
 import { columnsWithoutDictionary } from './dictionary.js'
 import { type Codec, type EncodeRequest, encodeRowGroup } from './encode.js'
@@ -34,14 +35,15 @@ export class Encoders {
     this.#maxThreads = maxThreads
   }
 
-  /** The batches as a Parquet file of one row group. */
-  async encode(batches: readonly Batch[]): Promise<Uint8Array> {
+  /** The batches as a Parquet file of one row group. `onCopied` is called once they are no longer needed. */
+  async encode(batches: readonly Batch[], onCopied?: () => void): Promise<Uint8Array> {
     const ipc = this.#join(await collect(toIpcStream(this.#schema, batches)))
     const request = {
       ipc,
       codec: this.#codec,
       withoutDictionary: columnsWithoutDictionary(this.#schema.fields, batches),
     }
+    onCopied?.()
     this.#bytesSeen += ipc.length
     try {
       const { piece, spare } = await (this.#chooseThread()?.encode(request) ?? encodeHere(request))
@@ -102,7 +104,12 @@ class EncoderThread {
   #failure: unknown
 
   constructor(parquetWasmPath: string) {
-    this.#worker = new Worker(workerSource, { eval: true, execArgv: [], workerData: { parquetWasmPath } })
+    this.#worker = new Worker(workerSource, {
+      eval: true,
+      execArgv: [],
+      resourceLimits: WORKER_LIMITS,
+      workerData: { parquetWasmPath },
+    })
     this.#worker.on('message', (reply: Reply) => {
       this.#waiting.shift()?.resolve(reply)
       if (this.load === 0) this.#worker.unref()

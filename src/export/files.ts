@@ -1,4 +1,5 @@
 /** The files that one attempt has open, one a partition. They take row groups that are already encoded. */
+import { freeBuffers } from '../scan/buffers.js'
 import type { Field } from '../schema/types.js'
 import { FileAssembler } from './assemble.js'
 import { forEachSettled } from './each.js'
@@ -96,8 +97,10 @@ class OpenFile {
 
   async #write(): Promise<FileSink> {
     this.#sink ??= await this.#newSink(this.folder)
-    await this.#sink.write(Buffer.concat(this.#unwritten))
-    this.#unwritten = []
+    const bytes = Buffer.concat(this.#unwritten)
+    // The last may be a footer from Node's shared pool.
+    freeBuffers(this.#unwritten.splice(0).filter((part) => !Buffer.isBuffer(part)))
+    await this.#sink.write(bytes)
     this.#writtenBytes = this.bytes
     return this.#sink
   }

@@ -7,6 +7,7 @@
 import type { Batch, BatchSchema, Column } from '../columns/column.js'
 import { toLayout } from '../columns/layout.js'
 import { concatBatches, sliceBatch, takeRows } from '../columns/select.js'
+import { freeBatches, freeBuffers } from '../scan/buffers.js'
 import type { Field } from '../schema/types.js'
 import { CODECS, type Codec } from './encode.js'
 import { Encoders } from './encoders.js'
@@ -29,6 +30,8 @@ export interface WriterSettings {
   readonly rowGroupSize: number
   readonly maxRowsPerFile: number
   readonly threads: number
+  /** Nobody else holds the batches, so each is freed once it is copied. That keeps memory level. */
+  readonly ownsBatches?: boolean
 }
 
 class Rows {
@@ -84,6 +87,10 @@ export class TaskWriter {
       return partitionBy.includes(field.name) ? column : narrowColumn(field, column)
     }
     const batch = { length, columns: fields.map(asItWaits) }
+    if (this.#settings.ownsBatches) {
+      const isNarrowed = (index: number) => this.#fields[index] !== fields[index]
+      freeBuffers(columns.flatMap(({ values }, index) => (values && isNarrowed(index) ? values : [])))
+    }
     if (partitionBy.length === 0) return this.#add('', batch)
     this.#window.add(batch)
     if (this.#window.bytes >= WINDOW_BYTES) await this.#splitWindow()
@@ -107,6 +114,7 @@ export class TaskWriter {
     const fields = this.#fields
     const { partitionBy } = this.#attempt.job
     const { columns } = concatBatches({ fields }, this.#window.batches)
+    if (this.#window.batches.length > 1) this.#free(this.#window.batches)
     this.#window = new Rows()
     const all = fields.map((field, index) => ({ field, column: columns[index] }))
     const keys = partitionBy.flatMap((name) => all.filter(({ field }) => field.name === name))
@@ -118,22 +126,26 @@ export class TaskWriter {
       )
       await this.#add(folder, { length: rows.length, columns: taken })
     }
+    if (partitions.size > 1) this.#free([{ length: 0, columns }])
   }
 
   async #add(folder: string, batch: Batch): Promise<void> {
     const { rowGroupSize, maxRowsPerFile } = this.#settings
+    let isCut = false
     for (let start = 0; start < batch.length; ) {
       const rows = this.#waiting.get(folder) ?? new Rows()
       this.#waiting.set(folder, rows)
       const fullLength = Math.min(rowGroupSize, maxRowsPerFile - (this.#rowsInFile.get(folder) ?? 0))
       const part = sliceBatch(this.#stored, batch, start, start + fullLength - rows.length)
       start += part.length
+      isCut ||= part !== batch
       this.#waitingBytes -= rows.bytes
       rows.add(part)
       this.#waitingBytes += rows.bytes
       if (rows.length === fullLength) await this.#flush(folder)
       if (this.#waitingBytes > WAITING_BYTES) await this.#flushLargest()
     }
+    if (isCut) this.#free([batch])
   }
 
   async #flushLargest(): Promise<void> {
@@ -148,7 +160,8 @@ export class TaskWriter {
     this.#waitingBytes -= bytes
     this.#rowsInFile.set(folder, ((this.#rowsInFile.get(folder) ?? 0) + length) % this.#settings.maxRowsPerFile)
     const isCrumbs = length < batches.length * CRUMB_ROWS
-    const piece = this.#encoders.encode(isCrumbs ? [concatBatches(this.#stored, batches)] : batches)
+    const joined = isCrumbs ? [concatBatches(this.#stored, batches)] : batches
+    const piece = this.#encoders.encode(joined, () => this.#free([...batches, ...(isCrumbs ? joined : [])]))
     // A failure is thrown when its turn comes.
     piece.catch(() => {})
     this.#encoding.push({ folder, rows: length, piece })
@@ -169,6 +182,10 @@ export class TaskWriter {
     const files = this.#openFiles(fields)
     await files.add('', await new Encoders({ fields }, this.#settings.codec, 1).encode([]), 0)
     return files.closeAll()
+  }
+
+  #free(batches: readonly Batch[]): void {
+    if (this.#settings.ownsBatches) freeBatches(batches)
   }
 
   #openFiles(fields: readonly Field[]): OpenFiles {

@@ -16,8 +16,8 @@ interface List {
   readonly items: readonly Value[]
 }
 
-/** A boolean field has none: its wire type is its value. */
-export type Value = number | Uint8Array | List | Struct | undefined
+/** A boolean field has none: its wire type is its value. A function is called only when its value is written. */
+export type Value = number | Uint8Array | List | Struct | (() => Value) | undefined
 
 interface Member {
   readonly wire: number
@@ -92,6 +92,8 @@ function writeValue(out: ByteWriter, wire: number, value: Value): void {
     out.copy(value)
   } else if (value instanceof Struct) {
     writeStruct(out, value)
+  } else if (typeof value === 'function') {
+    writeValue(out, wire, value())
   } else if (value) {
     out.byte((Math.min(value.items.length, 15) << 4) | value.wire)
     if (value.items.length >= 15) out.varint(value.items.length)

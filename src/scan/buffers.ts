@@ -21,14 +21,19 @@ export function transferablesOf(batches: readonly Batch[]): ArrayBuffer[] {
   return largeBuffers(batches.flatMap(({ columns }) => viewsOf(columns, true)))
 }
 
-/** Frees a batch's memory without waiting for a collection. What other batches may share is left alone. */
-export function freeBatch({ columns }: Batch): void {
+/** Frees memory without waiting for a collection. What other batches may share is left alone. */
+export function freeBatches(batches: Iterable<Batch>): void {
+  freeBuffers([...batches].flatMap(({ columns }) => viewsOf(columns, false)))
+}
+
+/** Frees the whole buffer of each view. */
+export function freeBuffers(views: readonly ArrayBufferView[]): void {
   if (!closedPort) {
     closedPort = new MessageChannel().port1
     closedPort.close()
   }
   // A message that has nowhere to go is dropped, with all that it transfers.
-  closedPort.postMessage(undefined, largeBuffers(viewsOf(columns, false)))
+  closedPort.postMessage(undefined, largeBuffers(views))
 }
 
 function viewsOf(columns: readonly Column[], withViewBuffers: boolean): ArrayBufferView[] {

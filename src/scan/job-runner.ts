@@ -6,7 +6,7 @@ import { newMetrics, type ScanMetrics } from '../metrics.js'
 import { inFile } from '../parquet/damage.js'
 import { intersect, rowsIn } from '../parquet/prune.js'
 import type { PartialAggregates } from './accumulate.js'
-import { freeBatch, sizeOf } from './buffers.js'
+import { freeBatches, sizeOf } from './buffers.js'
 import { BatchGatherer } from './gather.js'
 import type { Job, Piece, StepBudget, StepResult, Work } from './job.js'
 import { JobReader, type OtherDecoder } from './job-reader.js'
@@ -52,7 +52,7 @@ export class JobRunner {
     })
     if (!this.#work.readsPositions) return result
     const positions = readPositionDeletes(this.#job.location, result.batches)
-    for (const batch of result.batches) freeBatch(batch)
+    freeBatches(result.batches)
     return { ...result, batches: [], positions }
   }
 

@@ -3,6 +3,7 @@ import { Worker } from 'node:worker_threads'
 import { LakescanError, messageOf } from '../errors.js'
 import type { Job } from './job.js'
 import type { Reply, StepReply, StepRequest } from './messages.js'
+import { WORKER_LIMITS } from './threads.js'
 import { workerSource } from './worker.generated.js'
 
 /** A worker has its next step at hand, and so never waits for the calling thread. */
@@ -30,7 +31,12 @@ export class Thread {
 
   constructor() {
     // The parent's flags are for its own script, and `--input-type` alone would stop a worker from starting.
-    this.#worker = new Worker(workerSource, { eval: true, execArgv: [], env: { ...process.env, NODE_OPTIONS: '' } })
+    this.#worker = new Worker(workerSource, {
+      eval: true,
+      execArgv: [],
+      resourceLimits: WORKER_LIMITS,
+      env: { ...process.env, NODE_OPTIONS: '' },
+    })
     this.#worker.on('message', (reply: Reply) => this.#receive(reply))
     this.#worker.on('error', (error) => this.#fail(messageOf(error)))
     this.#worker.on('messageerror', (error) => this.#fail(messageOf(error)))

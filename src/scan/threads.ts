@@ -4,6 +4,9 @@ import { availableParallelism } from 'node:os'
 /** Beyond this, one calling thread cannot keep the workers fed, and each of them costs memory. */
 const MOST_DEFAULT_THREADS = 16
 
+/** A worker's objects die young, and V8 would slowly give them 48 MB. */
+export const WORKER_LIMITS = { maxYoungGenerationSizeMb: 6 }
+
 let known: number | undefined
 
 /** The cores that this process may use. Node 20 does not look at a container's CPU quota, so we do. */

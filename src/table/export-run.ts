@@ -47,7 +47,8 @@ export async function exportRows(
   const protocol = await chooseProtocol(destination, options)
   if (origin) await checkApartFrom(origin, destination, job.mode)
   const { signal = new AbortController().signal } = options
-  return runExport({ protocol, job, task: shard.index, settings: writerSettings(options), signal, batches })
+  const settings = { ...writerSettings(options), ownsBatches: origin !== undefined }
+  return runExport({ protocol, job, task: shard.index, settings, signal, batches })
 }
 
 export function writerSettings(options: ExportOptions): WriterSettings {

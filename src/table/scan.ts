@@ -6,7 +6,7 @@ import type { Io } from '../io/io.js'
 import type { ScanMetrics } from '../metrics.js'
 import { type Plan, toPlan } from '../plan/plan.js'
 import { deletesOf, isVector, type ScanTask } from '../plan/task.js'
-import { freeBatch } from '../scan/buffers.js'
+import { freeBatches } from '../scan/buffers.js'
 import { runAggregate, runCount, runScan } from '../scan/run.js'
 import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../scan/spec.js'
 import { collect } from '../util/concurrent.js'
@@ -87,7 +87,7 @@ export class Scan implements AsyncIterable<RecordBatch> {
     const given = this.#given.get(batch)
     if (!given) throw invalidArgument('release() takes a batch that iterating the same scan gave, and only once.')
     this.#given.delete(batch)
-    freeBatch(given)
+    freeBatches([given])
   }
 
   /** The rows as plain objects with exact values. */

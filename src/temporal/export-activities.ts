@@ -98,7 +98,10 @@ export function exportActivities(
       const scan = scanPlan(plan, { ...options, group, signal })
       const transform = transformOf(run.input)
       const batches = () => (transform ? transformed(scan, transform, job.fields, signal) : scan.batches())
-      const settings = writerSettings({ ...run.input.options, threads: options.threads })
+      const settings = {
+        ...writerSettings({ ...run.input.options, threads: options.threads }),
+        ownsBatches: !transform,
+      }
       await runTask({ protocol: await protocolOf(run), job, task: group, settings, signal, batches })
     }),
 

@@ -1,6 +1,8 @@
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { Worker } from 'node:worker_threads'
+import { expect, test, vi } from 'vitest'
 import { POSITION_DELETE_SCHEMA } from '../../deletes/positions.js'
+import { bytesOf } from '../../src/columns/buffers.js'
 import { openTable } from '../../src/index.js'
 import { FLOAT64, INT32, INT64, STRING } from '../../src/schema/types.js'
 import { collect } from '../../src/util/concurrent.js'
@@ -28,7 +30,7 @@ function newTable() {
     const rows = await collect(scan.rows())
     return { ids: rows.map(({ id }) => Number(id)).sort((a, b) => a - b), metrics: scan.metrics }
   }
-  return { writer, write, ids }
+  return { writer, write, ids, folder }
 }
 
 test('a position delete file is read once for all the files it covers, in any order and with repeats', async () => {
@@ -54,6 +56,29 @@ test('a position delete file is read once for all the files it covers, in any or
   const result = await ids()
   expect(result.ids).toEqual([0, 2, 3, 10, 11, 12, 13, 21, 22])
   expect(result.metrics.deleteFiles.read).toBe(1)
+})
+
+test('workers decode a large position delete file, whose row groups each name rows of both files', async () => {
+  const { writer, write, folder } = newTable()
+  const ROWS = 600_000
+  const fields = FIELDS.slice(0, 1)
+  const data = [0, 1].map((file) => {
+    const values = bytesOf(BigInt64Array.from({ length: ROWS }, (_, row) => BigInt(file * ROWS + row)))
+    return write(fields, { length: ROWS, columns: [{ length: ROWS, nullCount: 0, values }] }, 0)
+  })
+  writer.commit({ add: data })
+  const gone = Array.from({ length: 90_000 }, (_, i) => (i * 7919) % (2 * ROWS))
+  const deletes = gone.map((id) => ({ file_path: writer.recorded(data[Math.floor(id / ROWS)].path), pos: id % ROWS }))
+  writer.commit({
+    add: [write(POSITION_DELETE_SCHEMA.fields, deletes, 0, { content: 'positions' }, { rowGroupRows: 30_000 })],
+  })
+  writer.save()
+  const sent = vi.spyOn(Worker.prototype, 'postMessage')
+  const scan = (await openTable(folder, { cache: false, threads: 2 })).scan()
+  const [count, sum] = (await scan.aggregate(['count(*)', 'sum(id)'])).get(0).toArray()
+  expect(count).toBe(BigInt(2 * ROWS - gone.length))
+  expect(sum).toBe(BigInt(gone.reduce((total, id) => total - id, ROWS * (2 * ROWS - 1))))
+  expect(sent.mock.calls.some(([{ work }]) => work?.readsPositions)).toBe(true)
 })
 
 test('equality deletes follow their sequence numbers, partitions and key columns through random histories', async () => {

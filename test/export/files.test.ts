@@ -221,6 +221,8 @@ test('a slow destination holds the source back', async () => {
   const protocol = {
     setupJob: async () => undefined,
     newFile: () => new Promise((_, reject) => setTimeout(reject, 300, new Error('stuck'))),
+    commitTask: async () => true,
+    commitJob: async () => undefined,
     abortTask: async () => {},
     abortJob: async () => {},
   }

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { Worker } from 'node:worker_threads'
+import { MessagePort, Worker } from 'node:worker_threads'
 import { afterEach, beforeAll, expect, test, vi } from 'vitest'
 import { bytesOf } from '../../src/columns/buffers.js'
 import { buildColumn } from '../../src/columns/build.js'
@@ -99,6 +99,41 @@ test('workers filter, and sparse results are gathered into full batches', async 
     filtered: LIVE.length - table.numRows,
     returned: table.numRows,
   })
+})
+
+test.each([
+  [1, { batchSize: 1000, stringView: true }],
+  [2, { batchSize: 1000, stringView: true }],
+  [2, { dictionary: true }],
+  [2, {}],
+])('on %i threads with %j, a released batch is freed and the others stay whole', async (threads, options) => {
+  const scan = (await openTable(folder)).scan({ threads, ...options })
+  const kept = []
+  let isKept = false
+  for await (const batch of scan) {
+    isKept = !isKept
+    const ids = batch.getChild('id').toArray()
+    if (isKept || ids.length < 1000) kept.push({ batch, last: ids.at(-1) })
+    else {
+      scan.release(batch)
+      expect(ids.length).toBe(0)
+      expect(() => scan.release(batch)).toThrow(/only once/)
+    }
+  }
+  expect(kept.length).toBeGreaterThan(10)
+  for (const { batch, last } of kept) {
+    expect(batch.get(batch.numRows - 1).toJSON()).toEqual({ id: last, word: WORDS[last % 3] })
+  }
+})
+
+test('batches that workers made ahead are dropped when the scan ends early', async () => {
+  const [made, closed] = [vi.spyOn(Worker.prototype, 'emit'), vi.spyOn(MessagePort.prototype, 'close')]
+  const ports = () => made.mock.calls.flatMap(([, reply]) => reply?.port ?? [])
+  for await (const _ of (await openTable(folder)).scan({ threads: 2 })) {
+    await vi.waitUntil(() => ports().length > 1, { timeout: 20_000 })
+    break
+  }
+  expect(ports().filter((port) => !closed.mock.contexts.includes(port))).toEqual([])
 })
 
 test('workers aggregate', async () => {
