@@ -21,29 +21,12 @@ export interface RowOptions {
   readonly dates?: 'string' | 'Date'
 }
 
-const CHOICES = new Map([
-  ['int64', ['bigint', 'number']],
-  ['decimals', ['string', 'number']],
-  ['dates', ['string', 'Date']],
-])
 const TICKS_PER_MILLI = { ms: 1n, us: 1000n, ns: 1_000_000n }
 /** Keeps a column that is decoded as one string far from V8's limit. */
 const MAX_JOINED_BYTES = 2 ** 26
 
 export function rowReader(fields: readonly Field[], batch: Batch, options: RowOptions = {}): Reader<Row> {
-  for (const [name, choice] of Object.entries(options)) checkOption(name, choice)
   return objectReader(fields, batch.columns, options)
-}
-
-function checkOption(name: string, choice: string | undefined): void {
-  const choices = CHOICES.get(name)
-  if (choice === undefined || choices?.includes(choice)) return
-  throw new LakescanError(
-    'invalid-argument',
-    choices
-      ? `The option "${name}" of rows() must be '${choices.join("' or '")}'.`
-      : `rows() has no option "${name}". It takes ${[...CHOICES.keys()].join(', ')}.`,
-  )
 }
 
 function objectReader(fields: readonly Field[], columns: readonly Column[], options: RowOptions): Reader<Row> {

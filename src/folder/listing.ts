@@ -36,7 +36,7 @@ export function refuseTables(folder: string, listing: readonly ListEntry[]): voi
         : `${table} has the files of ${format} table, but no metadata that lakescan can open.`
       throw new LakescanError(
         'not-found',
-        `${found} To read the raw data files, deleted rows included, use the option format: 'parquet'.`,
+        `${found} To read the raw data files, deleted rows included, use the option format: 'parquet' (--table-format parquet).`,
       )
     }
   }

@@ -11,6 +11,8 @@ const KNOWN_NAMES = {
   retry: ['maxAttempts', 'baseDelayMillis', 'stallMillis'],
   cache: ['metadataBytes', 'dataBytes', 'directory', 'diskBytes'],
 }
+const TEXT_NAMES =
+  'region endpoint profile accountName connectionString apiEndpoint keyFilename userProject directory'.split(' ')
 
 /** The numbers among the storage options, checked and with their defaults. */
 export interface Settings {
@@ -24,6 +26,10 @@ export interface Settings {
 export function settingsOf(options: StorageOptions): Settings {
   for (const [group, known] of Object.entries(KNOWN_NAMES)) {
     checkNames(group, options[group as keyof typeof KNOWN_NAMES], known)
+  }
+  for (const [scheme, store] of Object.entries(options.stores ?? {})) {
+    if (typeof store?.read === 'function') continue
+    throw new LakescanError('invalid-argument', `stores.${scheme} must be an object with the method read.`)
   }
   const { metadataBytes, dataBytes, directory, diskBytes } = (options.cache !== true && options.cache) || {}
   const { maxAttempts, baseDelayMillis, stallMillis } = options.retry ?? {}
@@ -46,6 +52,9 @@ function checkNames(group: string, settings: unknown, known: readonly string[]):
     if (value === undefined) continue
     if (!known.includes(name)) {
       throw new LakescanError('invalid-argument', `${group} has no option "${name}". It takes ${known.join(', ')}.`)
+    }
+    if (TEXT_NAMES.includes(name) && typeof value !== 'string') {
+      throw new LakescanError('invalid-argument', `${group}.${name} must be a string.`)
     }
     if (name === 'prefixes') for (const specific of Object.values(value)) checkNames(group, specific, known)
   }

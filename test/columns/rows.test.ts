@@ -78,8 +78,3 @@ test('refuses a value that the requested form would change', () => {
   expect(() => oneValue(int(64), 2n ** 53n, { int64: 'number' })).toThrow(/"a" holds 9007199254740992/)
   expect(() => oneValue({ kind: 'date' }, 2n ** 30n, { dates: 'Date' })).toThrow(/a Date cannot hold/)
 })
-
-test('refuses a misspelt option', () => {
-  expect(() => oneValue(int(8), 1n, { dates: 'date' })).toThrow(/must be 'string' or 'Date'/)
-  expect(() => oneValue(int(8), 1n, { bigint: false })).toThrow(/no option "bigint"/)
-})

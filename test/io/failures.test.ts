@@ -90,6 +90,12 @@ test('refuses settings that are not whole numbers', () => {
   expect(() => ioAt('/t', { cache: { dataBytes: 1.5 } })).toThrow(/cache.dataBytes/)
 })
 
+test('refuses an endpoint, a folder or a store of the wrong kind', () => {
+  expect(() => ioAt('/t', { s3: { endpoint: 5 } })).toThrow(/s3.endpoint must be a string/)
+  expect(() => ioAt('/t', { cache: { directory: 5 } })).toThrow(/cache.directory must be a string/)
+  expect(() => ioAt('/t', { stores: { mem: 5 } })).toThrow(/stores.mem must be an object/)
+})
+
 test('refuses a setting that it does not know, rather than fall back to the environment', () => {
   expect(() => ioAt('/t', { s3: { accessKeyId: 'a' } })).toThrow(/s3 has no option "accessKeyId".*credentials/)
   expect(() => ioAt('/t', { gcs: { prefixes: { 'gs://a': { endpoint: 'b' } } } })).toThrow(/apiEndpoint/)
