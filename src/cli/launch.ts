@@ -3,7 +3,7 @@
  * Runs the bundled CLI. Compiling it takes a third of a short command's time, so V8's code is kept beside the bundle,
  * where that folder can be written.
  */
-import { readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { readFileSync, renameSync, unlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { Script } from 'node:vm'
 
@@ -33,7 +33,15 @@ function writeCache(exitCode: number): void {
     writeFileSync(staged, script.createCachedData(), { flush: true })
     renameSync(staged, cachePath)
   } catch {
-    // The next command compiles again.
+    unlink(staged)
+  }
+}
+
+function unlink(path: string): void {
+  try {
+    unlinkSync(path)
+  } catch {
+    // It was never made.
   }
 }
 

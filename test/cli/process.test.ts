@@ -1,6 +1,8 @@
 /** What only the built command, in a process of its own, can show. */
 import { execFile, execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
+import { cpSync, mkdirSync, readdirSync, rmSync, statSync, truncateSync } from 'node:fs'
+import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { expect, onTestFinished, test } from 'vitest'
@@ -28,6 +30,27 @@ function start(...args) {
   })
   return { child, ended: once(child, 'close').then(([exit]) => ({ exit, stderr })) }
 }
+
+test('keeps its compiled code beside itself, and does without a cache that it cannot use or write', () => {
+  const folder = join(newFolder(), 'dist', 'bin')
+  cpSync(dirname(BIN), folder, { recursive: true, filter: (path) => !path.endsWith('.cache') })
+  const count = () =>
+    String(execFileSync(process.execPath, [join(folder, 'lakescan.js'), 'count', fixturePath('orders')]))
+  const caches = () => readdirSync(folder).filter((name) => name.endsWith('.cache'))
+  const expected = count()
+  expect(Number(expected)).toBeGreaterThan(0)
+  expect(caches()).toEqual([expect.stringMatching(/^count-/)])
+  const cache = join(folder, caches()[0])
+  const { ino } = statSync(cache)
+  expect([count(), statSync(cache).ino]).toEqual([expected, ino])
+
+  truncateSync(cache, 1000)
+  expect(count()).toBe(expected)
+  expect(statSync(cache).size).toBeGreaterThan(1000)
+  rmSync(cache)
+  mkdirSync(cache)
+  expect([count(), caches().length]).toEqual([expected, 1])
+})
 
 test('prints text without loading Arrow', () => {
   const scan = (format) =>
