@@ -4,6 +4,7 @@ import { RACES, SPARK_TOTAL_TARGET } from './workloads.mjs'
 export const NAMES = {
   lakescan: 'lakescan',
   warm: 'lakescan, warm',
+  released: 'lakescan, releasing',
   duckdb: 'DuckDB',
   polars: 'Polars',
   deltalake: 'deltalake',
@@ -30,7 +31,8 @@ export function outcomeOfRace(race, results) {
   if (!peer || results.lakescan?.status !== 'right') return { peer }
   const ratio = results[peer].ms / results.lakescan.ms
   const shown = results[peer].status === 'stopped' ? `over ${showRatio(ratio)}` : showRatio(ratio)
-  return { peer, ratio, shown, met: ratio >= race.target }
+  const releasing = results.released?.status === 'right' ? showRatio(results[peer].ms / results.released.ms) : ''
+  return { peer, ratio, shown, releasing, met: ratio >= race.target }
 }
 
 export function outcomeOfFigure(figure, results) {

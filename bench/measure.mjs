@@ -38,7 +38,7 @@ function median(values) {
 
 /** The answer that most peers gave. Spark wrote the tables, so it settles a tie; failing that, lakescan does. */
 function agreedAnswer(results) {
-  const weights = { spark: 1.5, lakescan: 0.25, warm: 0 }
+  const weights = { spark: 1.5, lakescan: 0.25, warm: 0, released: 0 }
   const votes = new Map()
   for (const [name, { answer }] of Object.entries(results)) {
     if (answer) votes.set(answer, (votes.get(answer) ?? 0) + (weights[name] ?? 1))
@@ -77,6 +77,9 @@ export class Bench {
       ours.push(await this.#enter('lakescan', 'lakescan', base, OUR_LIMIT_MS))
       if (base.job.kind !== 'write') {
         ours.push(await this.#enter('warm', 'lakescan', { ...base, open: { cache: true } }, OUR_LIMIT_MS))
+      }
+      if (base.job.kind === 'arrow' && !base.job.where) {
+        ours.push(await this.#enter('released', 'lakescan', { ...base, releases: true }, OUR_LIMIT_MS))
       }
     }
 

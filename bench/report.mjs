@@ -55,14 +55,15 @@ export function writeReport({ workloads }) {
     '![Speed against the fastest peer, for each workload](benchmarks.svg)',
     '### Against the fastest peer',
     table(
-      ['Workload', 'Name', 'Fastest peer', 'Our speed', 'Target', ''],
-      races.map(({ title, name, peer, shown, target, met }) => [
+      ['Workload', 'Name', 'Fastest peer', 'Our speed', 'Target', '', 'Releasing'],
+      races.map(({ title, name, peer, shown, target, met, releasing = '' }) => [
         title,
         `\`${name}\``,
         NAMES[peer] ?? 'none',
         shown ?? 'no result',
         showRatio(target),
         showVerdict(met),
+        releasing,
       ]),
     ),
     figureTable([outcomeOfSparkTotal(resultsOf)]),

@@ -36,11 +36,14 @@ async function command(args, stdout = 'pipe') {
 async function drain(request, part, totals) {
   let checkingMs = 0
   const { ms } = await timed(async () => {
-    for await (const batch of await openScan(request, part)) {
-      if (!request.check) continue
-      const start = performance.now()
-      addToDigest(totals, batch)
-      checkingMs += performance.now() - start
+    const scan = await openScan(request, part)
+    for await (const batch of scan) {
+      if (request.check) {
+        const start = performance.now()
+        addToDigest(totals, batch)
+        checkingMs += performance.now() - start
+      }
+      if (request.releases) scan.release(batch)
     }
   })
   return ms - checkingMs
