@@ -3,6 +3,8 @@ import { createServer } from 'node:net'
 import { expect, onTestFinished, test } from 'vitest'
 import { ResponseParser } from '../../src/io/stores/response-parser.js'
 import { get } from '../../src/io/stores/transport.js'
+import { mutateBytes } from '../fuzz/mutate.js'
+import { Random } from '../pushdown/random.js'
 import { expectFailure, text } from './helpers.js'
 
 const OK = 'HTTP/1.1 200 OK\r\n'
@@ -52,6 +54,28 @@ test.each([
   ['head', OK + 'a: b\r\n'.repeat(20_000)],
 ])('refuses a malformed %s', (part, response) => {
   expect(() => parse([response])).toThrow(new RegExp(`malformed ${part}$`))
+})
+
+test('a damaged response is refused or parsed, and alike whether it comes whole or byte by byte', () => {
+  const sound = [sized('a\r\n\r\nb', 'ETag: "x"\r\n'), `${CHUNKED}2;x\r\nab\r\nA\r\n0123456789\r\n0\r\nSum: 1\r\n\r\n`]
+  function outcome(parts) {
+    try {
+      // Bytes after the response close the connection only if they come in its last packet.
+      const { keepMillis: _, ...seen } = parse(parts)
+      return seen
+    } catch (error) {
+      return { code: error.code }
+    }
+  }
+  const codes = new Set()
+  for (let seed = 0; seed < 3000; seed++) {
+    const random = new Random(seed)
+    const response = mutateBytes(random, Buffer.from(random.pick(sound))).toString('latin1')
+    const whole = outcome([response])
+    expect(outcome([...response]), `seed ${seed}`).toEqual(whole)
+    codes.add(whole.code)
+  }
+  expect(codes).toEqual(new Set([undefined, 'EPROTOCOL']))
 })
 
 /** Answers each request with the next of `answers`. One in an array also ends its connection. */

@@ -119,6 +119,7 @@ describe('results', () => {
 
   test.each([
     [{ int64: 'Number' }, /'bigint', 'number'/],
+    [{ bigint: false }, /no option "bigint"/],
     [null, /must be an object/],
   ])('rows(%j) is refused, also when there are no rows', async (options, message) => {
     const scan = (await sales(1).open()).scan({ limit: 0 })
