@@ -4,7 +4,7 @@ import { request as httpRequest, type IncomingHttpHeaders, type IncomingMessage 
 import { request as httpsRequest } from 'node:https'
 import { pipeline } from 'node:stream'
 import { createGunzip } from 'node:zlib'
-import { LakescanError, messageOf } from '../../src/errors.js'
+import { LakescanError, messageOf, socketError } from '../../src/errors.js'
 import { onAbort } from '../../src/io/abort.js'
 import { localError } from '../../src/io/local.js'
 import { agents } from '../../src/io/stores/agents.js'
@@ -78,7 +78,7 @@ async function exchange(request: Request, connection: Connection, signal?: Abort
         url.protocol === 'https:'
           ? httpsRequest(url, { ...options, agent: agents.httpsAgent })
           : httpRequest(url, { ...options, agent: agents.httpAgent })
-      const silence = () => Object.assign(new Error(`silent for ${connection.timeout} ms`), { code: 'ETIMEDOUT' })
+      const silence = () => socketError(`silent for ${connection.timeout} ms`, 'ETIMEDOUT')
       forget = signal && onAbort(signal, () => outgoing.destroy(new Error('aborted')))
       outgoing.on('timeout', () => outgoing.destroy(silence()))
       outgoing.on('error', reject)

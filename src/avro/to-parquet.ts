@@ -8,7 +8,7 @@ import { ByteWriter } from '../columns/byte-writer.js'
 import { LakescanError } from '../errors.js'
 import { redact } from '../io/location.js'
 import { MAGIC, Physical, Repetition } from '../parquet/format.js'
-import { type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
+import { encodeFooter, type ThriftStruct } from '../parquet/thrift-writer.js'
 import { encodeUtf8 } from '../schema/scalar.js'
 import { ColumnWriter, type Levels } from './column-writer.js'
 import { AvroFile } from './container.js'
@@ -44,12 +44,9 @@ export async function avroToParquet(bytes: Uint8Array, fileLocation: string): Pr
   const file = new ByteWriter()
   file.copy(MAGIC)
   const chunks = shredder.columns.map((column) => column.writeTo(file))
-  const footerStart = file.length
-  const rowGroups = rowCount > 0n ? [{ 1: chunks, 2: BigInt(footerStart), 3: rowCount }] : []
+  const rowGroups = rowCount > 0n ? [{ 1: chunks, 2: BigInt(file.length), 3: rowCount }] : []
   // FileMetaData: version, schema, num_rows, row_groups, created_by.
-  writeThrift(file, { 1: 1, 2: shredder.elements, 3: rowCount, 4: rowGroups, 6: 'lakescan' })
-  file.int32(file.length - footerStart)
-  file.copy(MAGIC)
+  file.copy(encodeFooter({ 1: 1, 2: shredder.elements, 3: rowCount, 4: rowGroups, 6: 'lakescan' }))
   return file.take()
 }
 

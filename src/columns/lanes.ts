@@ -4,6 +4,7 @@ import { type Arena, Scratch } from '../kernels/arena.js'
 import { isSigned, kindOf, type Lane, Order, plainValues, ValueKind, widthOf } from '../kernels/lane.js'
 import { LIMITS } from '../limits.js'
 import type { PrimitiveType } from '../schema/types.js'
+import { uninitialised } from '../util/uninitialised.js'
 import { bytesOf, checkOffset, NO_BYTES, offsetsOf, viewAs } from './buffers.js'
 import { byteWidth, type Column, type StringLayout } from './column.js'
 import { halfToNumber, numberToHalf } from './half.js'
@@ -146,11 +147,6 @@ export class ColumnMaker {
     }
     return arena.copy(out, length * width)
   }
-}
-
-/** Every byte must be written. */
-function uninitialised(size: number): Uint8Array {
-  return new Uint8Array(Buffer.allocUnsafeSlow(size).buffer)
 }
 
 function checkSize(bytes: number, canSplit: boolean): void {

@@ -8,7 +8,7 @@ import { dataViewOf } from '../columns/buffers.js'
 import { ByteWriter } from '../columns/byte-writer.js'
 import { Converted, EDGE_ALGORITHMS, MAGIC, TRAILER_BYTES } from '../parquet/format.js'
 import { Wire } from '../parquet/thrift.js'
-import { encodeThrift, Struct, type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
+import { encodeFooter, encodeThrift, Struct, type ThriftStruct, writeThrift } from '../parquet/thrift-writer.js'
 import { childrenOf, type Field, type Type } from '../schema/types.js'
 import { decodeStruct } from './thrift-tree.js'
 
@@ -93,11 +93,9 @@ export class FileAssembler {
     // It holds only ARROW:schema. Without it, every reader goes by Parquet's own types.
     footer.fields.delete(FileMetaData.keyValueMetadata)
     annotate(footer.structs(FileMetaData.schema), this.#fields)
-    const metadata = encodeThrift(footer)
-    const length = new Uint8Array(4)
-    dataViewOf(length).setUint32(0, metadata.length, true)
-    this.bytes += metadata.length + TRAILER_BYTES
-    return Buffer.concat([...indexes.flat(), metadata, length, MAGIC])
+    const end = encodeFooter(footer)
+    this.bytes += end.length
+    return Buffer.concat([...indexes.flat(), end])
   }
 
   #reserve(length: number): number {

@@ -6,23 +6,23 @@
  */
 import { tableFromIPC } from 'apache-arrow'
 import { columnFromArrow, fieldsFromArrow } from '../columns/arrow.js'
-import { ByteWriter } from '../columns/byte-writer.js'
 import type { Column } from '../columns/column.js'
 import { LaneLoader } from '../columns/lanes.js'
 import { sliceColumn, takeRows } from '../columns/select.js'
 import { messageOf } from '../errors.js'
+import { concatBytes } from '../io/ranges.js'
 import { Scratch } from '../kernels/arena.js'
 import { type Lane, type Selection, selectedRows, widthOf } from '../kernels/lane.js'
 import { childrenOf, type PrimitiveType, type Type } from '../schema/types.js'
 import type { LeafPlan } from './binding.js'
 import type { Chunk } from './chunk.js'
 import { damaged } from './damage.js'
-import { MAGIC, Physical, Repetition, TRAILER_BYTES } from './format.js'
+import { MAGIC, Physical, Repetition } from './format.js'
 import type { ReadContext } from './pages.js'
 import { loadParquetWasm, type ParquetWasm } from './parquet-wasm.js'
 import type { Leaf, Levels } from './schema.js'
 import type { LeafSource, Shape } from './shape.js'
-import { encodeThrift, type ThriftStruct } from './thrift-writer.js'
+import { encodeFooter, type ThriftStruct } from './thrift-writer.js'
 import { ValueDecoder } from './values.js'
 
 const INT96_BYTES = 12
@@ -153,10 +153,6 @@ function fileOf(leaf: Leaf, chunk: Chunk, pages: Uint8Array, rowCount: number): 
     7: size,
     9: start,
   }
-  const footer = encodeThrift({ 1: 1, 2: schema, 3: rows, 4: [{ 1: [{ 2: start, 3: meta }], 2: size, 3: rows }] })
-  const file = new ByteWriter(MAGIC.length + pages.length + footer.length + TRAILER_BYTES)
-  for (const part of [MAGIC, pages, footer]) file.copy(part)
-  file.int32(footer.length)
-  file.copy(MAGIC)
-  return file.take()
+  const footer = encodeFooter({ 1: 1, 2: schema, 3: rows, 4: [{ 1: [{ 2: start, 3: meta }], 2: size, 3: rows }] })
+  return concatBytes([MAGIC, pages, footer])
 }

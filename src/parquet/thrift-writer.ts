@@ -1,6 +1,7 @@
 /** Writes Thrift's compact protocol: from literals for what is new, and from a `Struct` for what was read and edited. */
 import { ByteWriter } from '../columns/byte-writer.js'
 import { encodeUtf8 } from '../schema/scalar.js'
+import { MAGIC } from './format.js'
 import { Wire } from './thrift.js'
 
 /** A `number` is an i32 and a `bigint` an i64. */
@@ -80,6 +81,15 @@ export function writeThrift(out: ByteWriter, literal: ThriftValue): void {
 export function encodeThrift(literal: ThriftValue): Uint8Array {
   const out = new ByteWriter()
   writeThrift(out, literal)
+  return out.take()
+}
+
+/** The end of a Parquet file: its `FileMetaData`, the length of that, and the magic. */
+export function encodeFooter(metadata: Struct | ThriftStruct): Uint8Array {
+  const out = new ByteWriter()
+  writeThrift(out, metadata)
+  out.int32(out.length)
+  out.copy(MAGIC)
   return out.take()
 }
 

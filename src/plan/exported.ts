@@ -5,11 +5,12 @@
  * from the moment that its outcome record says `commit`; `_SUCCESS` repeats that record's manifest once the folder is
  * tidy. Files that other writers put in the folder always count.
  */
-import { hasCode, LakescanError } from '../errors.js'
+import { LakescanError } from '../errors.js'
 import type { Io, ListEntry } from '../io/io.js'
 import { joinLocation, redact } from '../io/location.js'
 import { parseJson } from '../schema/json.js'
 import type { Field } from '../schema/types.js'
+import { unlessMissing } from '../util/missing.js'
 
 export const FORMAT_VERSION = 1
 export const SUCCESS = '_SUCCESS'
@@ -132,11 +133,6 @@ function parseRecord<T>(bytes: Uint8Array, location: string): T {
   )
 }
 
-async function readIfPresent(io: Io, location: string): Promise<Uint8Array | undefined> {
-  try {
-    return await io.readFile({ location })
-  } catch (error) {
-    if (hasCode(error, 'not-found')) return undefined
-    throw error
-  }
+function readIfPresent(io: Io, location: string): Promise<Uint8Array | undefined> {
+  return unlessMissing(io.readFile({ location }))
 }

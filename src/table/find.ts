@@ -3,6 +3,7 @@ import { hasCode, LakescanError } from '../errors.js'
 import type { Io } from '../io/io.js'
 import { joinLocation, nameOf, parentOf, redact } from '../io/location.js'
 import type { Snapshot, TableFormat, TimeTravel } from '../plan/snapshot.js'
+import { unlessMissing } from '../util/missing.js'
 
 interface FindOptions {
   readonly format?: TableFormat
@@ -95,11 +96,5 @@ async function canList(io: Io, folder: string): Promise<boolean> {
 }
 
 async function exists(io: Io, location: string): Promise<boolean> {
-  try {
-    await io.readFile({ location })
-    return true
-  } catch (error) {
-    if (hasCode(error, 'not-found')) return false
-    throw error
-  }
+  return (await unlessMissing(io.readFile({ location }))) !== undefined
 }

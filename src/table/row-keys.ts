@@ -43,7 +43,7 @@ function presentWriter(type: Type, column: Column, key: ByteWriter): Write {
     const bytesAt = bytesReader(column, width)
     return (row) => {
       const bytes = bytesAt(row)
-      if (width === undefined) key.word(bytes.length, 4)
+      if (width === undefined) key.int32(bytes.length)
       key.copy(bytes)
     }
   }
@@ -55,7 +55,7 @@ function presentWriter(type: Type, column: Column, key: ByteWriter): Write {
   if (type.kind === 'struct' || type.kind === 'variant') return writeChildren
   const offsets = offsetsOf(column)
   return (row) => {
-    key.word(offsets[row + 1] - offsets[row], 4)
+    key.int32(offsets[row + 1] - offsets[row])
     for (let at = offsets[row]; at < offsets[row + 1]; at++) writeChildren(at)
   }
 }

@@ -1,4 +1,5 @@
 /** Collects the wanted part of a response's body. */
+import { uninitialised } from '../../util/uninitialised.js'
 import type { ByteRange } from '../io.js'
 import { checkReadLength, partInFile } from '../ranges.js'
 import type { ReadRange } from '../store.js'
@@ -61,9 +62,7 @@ export class BodyCollector implements ResponseSink {
   #reserve(size: number): void {
     if (size <= this.#kept.length) return
     checkReadLength(this.#location, size)
-    const larger = new Uint8Array(
-      Buffer.allocUnsafeSlow(Math.max(size, Math.min(2 * this.#kept.length, 2 ** 31))).buffer,
-    )
+    const larger = uninitialised(Math.max(size, Math.min(2 * this.#kept.length, 2 ** 31)))
     larger.set(this.#kept)
     this.#kept = larger
   }

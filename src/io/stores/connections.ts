@@ -1,6 +1,7 @@
 /** The process's keep-alive connections for reads. All of them read into one buffer, so traffic makes no garbage. */
 import { connect, isIP, type Socket, type TcpNetConnectOpts } from 'node:net'
 import { connect as connectTls } from 'node:tls'
+import { socketError } from '../../errors.js'
 import { MAX_REQUESTS_IN_FLIGHT } from '../slots.js'
 import { agents, IDLE_MILLIS } from './agents.js'
 import { ResponseParser, type ResponseSink } from './response-parser.js'
@@ -24,10 +25,6 @@ export function send(server: URL, exchange: Exchange): (reason: unknown) => void
   return connection.start(exchange)
 }
 
-function failure(message: string, code: string): Error {
-  return Object.assign(new Error(message), { code })
-}
-
 class Connection {
   readonly #socket: Socket
   readonly #idle: Connection[]
@@ -49,17 +46,20 @@ class Connection {
     this.#socket
       .setNoDelay()
       .on('error', (error) => this.#close(error))
-      .on('timeout', () => this.#close(failure(`silent for ${this.#current?.exchange.stallMillis} ms`, 'ETIMEDOUT')))
-      .on('end', () =>
-        this.#close(this.#current?.parser.endsWithConnection ? undefined : failure('cut short', 'ECONNRESET')),
+      .on('timeout', () =>
+        this.#close(socketError(`silent for ${this.#current?.exchange.stallMillis} ms`, 'ETIMEDOUT')),
       )
-      .on('close', () => this.#close(failure('cut short', 'ECONNRESET')))
+      .on('end', () =>
+        this.#close(this.#current?.parser.endsWithConnection ? undefined : socketError('cut short', 'ECONNRESET')),
+      )
+      .on('close', () => this.#close(socketError('cut short', 'ECONNRESET')))
   }
 
   start(exchange: Exchange): (reason: unknown) => void {
     this.#current = { exchange, parser: new ResponseParser(exchange) }
     this.#socket.ref().setTimeout(exchange.stallMillis).write(exchange.text, 'latin1')
-    return (reason) => this.#current?.exchange === exchange && this.#close(reason ?? failure('aborted', 'ABORT_ERR'))
+    return (reason) =>
+      this.#current?.exchange === exchange && this.#close(reason ?? socketError('aborted', 'ABORT_ERR'))
   }
 
   /** Returns true, since reading never pauses. */

@@ -1,4 +1,5 @@
 /** Parses the response to one GET, as HTTP/1.1 frames it (RFC 9112). */
+import { socketError } from '../../errors.js'
 
 /** By lower-case name. A repeated field keeps its first value, unless it frames the message. */
 export type ResponseHeaders = Readonly<Record<string, string | undefined>>
@@ -23,7 +24,7 @@ const FRAMING_FIELDS = ['content-length', 'transfer-encoding', 'connection']
 
 /** Its message holds no traffic, which may be secret. */
 function malformed(part: string): Error {
-  return Object.assign(new Error(`the response has a malformed ${part}`), { code: 'EPROTOCOL' })
+  return socketError(`the response has a malformed ${part}`, 'EPROTOCOL')
 }
 
 export class ResponseParser {

@@ -52,6 +52,7 @@ export function countAndSum(
 ): void {
   for (let done: u32 = 0; done < count; done += PACKED_ROWS) {
     const rows = min(PACKED_ROWS, count - done)
+    // `addByGroup`'s loop, which is slower with a flag for packing.
     const quarter = rows & ~3
     for (let at: u32 = 0; at < quarter; at += 4) {
       addPacked(groups, values, at, packed)
