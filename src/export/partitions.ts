@@ -1,9 +1,11 @@
 /** Splits rows into Hive's `key=value` folders, spelled so that Spark, DuckDB and pyarrow read the same values back. */
+import { bytesOf } from '../columns/buffers.js'
 import type { Column } from '../columns/column.js'
 import { scalarReader } from '../columns/scalars.js'
 import { scalarText } from '../columns/text.js'
 import { hiveFolders } from '../formats/folder/hive-path.js'
 import { HIVE_NULL } from '../formats/partition-values.js'
+import { concatBytes } from '../io/ranges.js'
 import { compareScalars, decodeUtf8, type Scalar } from '../schema/scalar.js'
 import type { Field, PrimitiveType } from '../schema/types.js'
 
@@ -87,4 +89,9 @@ function descend(parents: readonly FolderNode[], nodeOfRow: Uint32Array, field: 
     nodeOfRow[row] = child.index
   }
   return nodes
+}
+
+export function joinRows(parts: readonly Uint32Array[]): Uint32Array {
+  if (parts.length === 1) return parts[0]
+  return new Uint32Array(concatBytes(parts.map(bytesOf)).buffer)
 }

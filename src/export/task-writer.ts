@@ -2,13 +2,12 @@
  * Turns one attempt's batches into staged files.
  *
  * Rows wait by partition until they fill a row group, by rows or by bytes, or until all that waits passes its part of
- * the memory budget. Row groups are encoded side by side, and reach their files in order.
+ * the memory budget. Rows that are scattered over many partitions are first grouped on disk. Row groups are encoded side
+ * by side, and reach their files in order.
  */
-import { bytesOf } from '../columns/buffers.js'
 import type { Batch, BatchSchema } from '../columns/column.js'
 import { toLayout } from '../columns/layout.js'
 import { concatBatches, takeRows } from '../columns/select.js'
-import { concatBytes } from '../io/ranges.js'
 import { MemoryAccount } from '../memory.js'
 import { newMetrics } from '../metrics.js'
 import { freeBatches, freeBuffers, sizeOf } from '../runtime/buffers.js'
@@ -17,9 +16,10 @@ import { checkValues, narrowColumn, narrowField } from './batches.js'
 import { CODECS, type Codec } from './encode.js'
 import { Encoders } from './encoders.js'
 import { OpenFiles } from './files.js'
-import { rowsByPartition } from './partitions.js'
+import { joinRows, rowsByPartition } from './partitions.js'
 import type { CommitProtocol, StagedFile, TaskAttempt } from './protocol.js'
 import { bytesBetween, endWithin } from './sizes.js'
+import { areScattered, MAX_SPILL_BYTES, Spill } from './spill.js'
 import { COLUMN_OVERHEAD_BYTES, WaitingRows } from './waiting.js'
 
 const MiB = 2 ** 20
@@ -71,6 +71,9 @@ export class TaskWriter {
   readonly #encoding: { folder: string; rows: number; bytes: number; encoded: Promise<Uint8Array[]> }[] = []
   #window: Batch[] = []
   #windowBytes = 0
+  #spill?: Spill
+  /** Not while spilled rows come back, nor once the temporary folder has failed. */
+  #maySpill = true
   #countedBytes = 0
   #fileCount = 0
 
@@ -103,33 +106,30 @@ export class TaskWriter {
       freeBuffers(columns.flatMap(({ values }, index) => (values && isNarrowed(index) ? values : [])))
     }
     if (partitionBy.length === 0) await this.#add('', batch, 0, length)
-    else {
-      this.#window.push(batch)
-      this.#windowBytes += bytesBetween(batch, 0, length) + COLUMN_OVERHEAD_BYTES * columns.length
-      if (this.#windowBytes >= this.#memory.portion(WINDOW_BYTES, 16)) await this.#splitWindow()
-    }
+    else await this.#addToWindow(batch)
     await this.#makeRoom()
   }
 
   async finish(): Promise<StagedFile[]> {
+    this.#maySpill &&= this.#spill !== undefined
     await this.#splitWindow()
-    const folders = this.#waiting.largestFirst()
-    // Closed as they end, since otherwise the last row groups of some would crowd out the files of the others.
-    for (let start = 0; start < folders.length; start += FILES_CLOSED_AT_ONCE) {
-      const some = folders.slice(start, start + FILES_CLOSED_AT_ONCE)
-      for (const folder of some) await this.#flush(folder)
-      await this.#drain(0)
-      await this.#files.close(some)
-    }
+    await this.#takeBackSpill()
+    await this.#endFiles(this.#waiting.largestFirst())
     await this.#drain(0)
     const files = await this.#files.closeAll()
     // Only the job's commit knows whether the whole result is empty, and drops this file if it is not.
     return files.length === 0 && this.#attempt.task === 0 ? this.#writeSchemaOnly() : files
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.#memory.close()
-    return this.#encoders.close()
+    await Promise.all([this.#encoders.close(), this.#spill?.close()])
+  }
+
+  async #addToWindow(batch: Batch): Promise<void> {
+    this.#window.push(batch)
+    this.#windowBytes += bytesBetween(batch, 0, batch.length) + COLUMN_OVERHEAD_BYTES * batch.columns.length
+    if (this.#windowBytes >= this.#memory.portion(WINDOW_BYTES, 16)) await this.#splitWindow()
   }
 
   async #splitWindow(): Promise<void> {
@@ -145,6 +145,14 @@ export class TaskWriter {
     const keys = partitionBy.flatMap((name) => all.filter(({ field }) => field.name === name))
     const stored = all.filter((entry) => !keys.includes(entry))
     const partitions = [...rowsByPartition(keys)]
+    if (this.#maySpill && (this.#spill || areScattered(partitions))) {
+      this.#spill ??= new Spill(fields)
+      this.#maySpill = await this.#spill.add({ length, columns }, partitions)
+      if (this.#maySpill) this.#free([{ length, columns }])
+      // The temporary folder may itself be memory, so the budget bounds the file.
+      if (!this.#maySpill || this.#spill.bytes >= this.#memory.portion(MAX_SPILL_BYTES, 1)) await this.#takeBackSpill()
+      if (this.#maySpill) return
+    }
     if (partitions.length === 1) {
       return this.#add(partitions[0][0], { length, columns: stored.map(({ column }) => column) }, 0, length)
     }
@@ -164,6 +172,34 @@ export class TaskWriter {
       }
     }
     this.#free([{ length, columns }])
+  }
+
+  async #takeBackSpill(): Promise<void> {
+    if (!this.#spill) return
+    const maySpill = this.#maySpill
+    this.#maySpill = false
+    for (const { folders, batches } of this.#spill.buckets()) {
+      for await (const batch of batches) {
+        await this.#addToWindow(batch)
+        await this.#makeRoom()
+      }
+      await this.#splitWindow()
+      if (maySpill) await this.#endFiles(folders)
+    }
+    await this.#spill.close()
+    this.#spill = undefined
+    this.#maySpill = maySpill
+  }
+
+  /** A few at a time, since otherwise the last row groups of some would crowd out the files of the others. */
+  async #endFiles(folders: readonly string[]): Promise<void> {
+    for (let start = 0; start < folders.length; start += FILES_CLOSED_AT_ONCE) {
+      const some = folders.slice(start, start + FILES_CLOSED_AT_ONCE)
+      for (const folder of some) if (this.#waiting.sizeOf(folder).rows > 0) await this.#flush(folder)
+      await this.#drain(0)
+      await this.#files.close(some)
+      for (const folder of some) this.#rowsInFile.delete(folder)
+    }
   }
 
   async #add(folder: string, batch: Batch, first: number, last: number): Promise<void> {
@@ -243,9 +279,4 @@ export class TaskWriter {
       this.#protocol.newFile(this.#attempt, { folder, index: this.#fileCount++, extension }),
     )
   }
-}
-
-function joinRows(parts: readonly Uint32Array[]): Uint32Array {
-  if (parts.length === 1) return parts[0]
-  return new Uint32Array(concatBytes(parts.map(bytesOf)).buffer)
 }

@@ -1,17 +1,17 @@
 /** Wide rows, many columns and many partitions. parquet-wasm's own reader checks the files. */
-import { readFileSync } from 'node:fs'
+import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { Binary, makeTable, Struct, Table, tableFromIPC, vectorFromArray } from 'apache-arrow'
+import { Binary, Int32, makeTable, Struct, Table, tableFromIPC, Utf8, vectorFromArray } from 'apache-arrow'
 import { ParquetFile, readParquet } from 'parquet-wasm'
-import { afterEach, expect, test } from 'vitest'
+import { afterEach, describe, expect, test, vi } from 'vitest'
 import { configure, exportBatches } from '../../src/index.js'
+import { TemporaryFile } from '../../src/platform/node/temporary.js'
 import { noise } from '../io/helpers.js'
 import { range, scratch } from './support.js'
 
 const MiB = 2 ** 20
 
-async function written(table, options = {}) {
-  const out = scratch()
+async function written(table, { out = scratch(), ...options } = {}) {
   const { files } = await exportBatches(table, out, { threads: 1, compression: 'none', ...options })
   const read = async ({ path }) => {
     const bytes = readFileSync(join(out, path))
@@ -62,4 +62,73 @@ test('with little memory, small and large partitions keep their rows in order', 
   }
   // Without the budget, they would have 131,072 rows.
   expect(Math.max(...files[0].rowGroups)).toBeLessThan(131_072)
+})
+
+describe('rows in no order over many partitions', () => {
+  const PARTITIONS = 130
+  const textOf = (row) => (row % 7 === 0 ? null : `${row}`.padEnd(1000 + (row % 3), '.'))
+
+  /** Rows of about 1 kB. It checks that each partition has its rows in order, and gives its files. */
+  async function scattered(count, options, partOf = (row) => row % PARTITIONS) {
+    const ids = range(0, count)
+    const table = new Table({
+      id: vectorFromArray(ids, new Int32()),
+      part: vectorFromArray(ids.map(partOf), new Int32()),
+      text: vectorFromArray(ids.map(textOf), new Utf8()),
+    })
+    const batches = range(0, count / 500).flatMap((index) => table.slice(500 * index, 500 * (index + 1)).batches)
+    const files = await written(batches, { partitionBy: ['part'], ...options })
+    for (const part of range(0, PARTITIONS)) {
+      const own = files.filter(({ path }) => path.startsWith(`part=${part}/`))
+      const wanted = ids.filter((row) => partOf(row) === part)
+      expect(own.flatMap((file) => [...file.table.getChild('id')])).toEqual(wanted)
+      expect(own.flatMap((file) => [...file.table.getChild('text')]).join()).toBe(wanted.map(textOf).join())
+    }
+    return files
+  }
+
+  afterEach(() => {
+    vi.unstubAllEnvs()
+    vi.restoreAllMocks()
+  })
+
+  test('make one row group each, and leave nothing in the temporary folder', async () => {
+    configure({ memory: '16MiB' })
+    const folder = scratch()
+    const out = scratch()
+    vi.stubEnv('TMPDIR', folder)
+    const files = await scattered(9000, { out })
+    expect(files.map(({ rowGroups }) => rowGroups.length)).toEqual(Array(PARTITIONS).fill(1))
+    expect(readdirSync(folder)).toEqual([])
+  })
+
+  test('make more files once they pass the budget', async () => {
+    configure({ memory: '16MiB' })
+    expect(await scattered(20_000)).toHaveLength(2 * PARTITIONS)
+  })
+
+  test('are all written if there is no temporary folder', async () => {
+    configure({ memory: '16MiB' })
+    const out = scratch()
+    vi.stubEnv('TMPDIR', join(out, 'missing'))
+    const files = await scattered(9000, { out })
+    expect(files.flatMap(({ rowGroups }) => rowGroups).length).toBeGreaterThan(PARTITIONS)
+  })
+
+  test('are all written if the temporary folder fills up in the middle of a window', async () => {
+    configure({ memory: '16MiB' })
+    const { append } = TemporaryFile.prototype
+    const spy = vi.spyOn(TemporaryFile.prototype, 'append').mockImplementation(async function (value) {
+      return spy.mock.calls.length < 150 ? append.call(this, value) : undefined
+    })
+    await scattered(9000)
+    expect(spy).toHaveBeenCalledTimes(150)
+  })
+
+  test('stay off the disk if they come in order', async () => {
+    configure({ memory: '16MiB' })
+    const spy = vi.spyOn(TemporaryFile.prototype, 'append')
+    await scattered(3000, {}, (row) => Math.min(row >> 1, PARTITIONS - 1))
+    expect(spy).not.toHaveBeenCalled()
+  })
 })
