@@ -42,6 +42,11 @@ export function guessRowBytes({ leaves, rowCount }: RowGroupLayout): number {
   return sizes.reduce((sum, size) => sum + size, 0) / rowCount
 }
 
+/** The work in a row, on average. A list or a map counts by its items. */
+export function valuesInRow({ leaves, rowCount }: RowGroupLayout): number {
+  return leaves.reduce((sum, { valueCount }) => sum + Math.max(1, valueCount / rowCount), 0)
+}
+
 /** Each column of a batch has a fixed cost, about that of decoding this many bytes. */
 const MIN_COLUMN_BYTES = 4096
 

@@ -17,7 +17,7 @@ import { closeReader, park } from './idle-readers.js'
 import { MorselSizer, type RowGroup } from './morsel-sizer.js'
 import type { Opener, PrunedRowGroup } from './open.js'
 import { RowGroupReader } from './reader.js'
-import type { Morsel, StepRunner } from './row-group.js'
+import { type Morsel, type StepRunner, valuesInRow } from './row-group.js'
 import { givesRows } from './sinks/sinks.js'
 import { THRESHOLDS } from './thresholds.js'
 import type { ScanWorkers } from './workers.js'
@@ -185,7 +185,7 @@ export class Scheduler {
     const { format, file, task } = group
     const { layout, ranges } = task
     const whole = { start: 0, end: layout.rowCount }
-    const values = rowsIn(ranges) * layout.leaves.length
+    const values = rowsIn(ranges) * valuesInRow(layout)
     this.#seenValues += values
     const pool = await this.workers()
     const workers = values > THRESHOLDS.rowGroupValues ? pool : undefined

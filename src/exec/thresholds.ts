@@ -1,6 +1,6 @@
 const MiB = 2 ** 20
 
-/** Values are rows times leaf columns. Tests lower these, so that small tables reach the workers and are split. */
+/** Values are rows times leaf columns, and the items of lists. Tests lower these, so that small tables reach the workers and are split. */
 export const THRESHOLDS = {
   /** A smaller scan is over before workers would have paid for themselves. */
   scanValues: 1_000_000,

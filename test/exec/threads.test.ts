@@ -83,6 +83,19 @@ test('a small scan stays on the calling thread', async () => {
   expect(used()).toBe(0)
 })
 
+test('a few rows of long lists are a large scan', async () => {
+  const lists = scratch()
+  const fields = fieldsFrom({ ids: { kind: 'list', element: { id: 2, name: 'element', type: INT32, nullable: true } } })
+  const offsets = Int32Array.from({ length: 1001 }, (_, row) => row * (ROWS / 1000))
+  const items = { length: ROWS, nullCount: 0, values: bytesOf(ALL) }
+  const columns = [{ length: 1000, nullCount: 0, offsets, children: [items] }]
+  writeParquet(join(lists, 'data.parquet'), fields, { length: 1000, columns })
+  const used = watchWorkers()
+  const table = await (await openTable(lists)).scan({ threads: 2 }).toArrow()
+  expect(isSame(table.getChild('ids').getChildAt(0).toArray(), ALL)).toBe(true)
+  expect(used()).toBeGreaterThan(0)
+})
+
 test('without order, every row still comes once', async () => {
   expect(isSame((await idsOf({ threads: 2, ordered: false })).toSorted(), LIVE)).toBe(true)
 })
