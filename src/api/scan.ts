@@ -19,15 +19,12 @@ import { checkOptions, FLAG, invalidArgument, TEXT_LIST } from '../schema/valida
 import { collect } from '../util/concurrent.js'
 import { bindAggregation } from './aggregates.js'
 import type { ExportOptions } from './export/options.js'
-import { exportScan } from './export/scan.js'
+import { exportScan, exportStepBytes } from './export/scan.js'
 import { type ScanOptions, SHARD_COUNT } from './options.js'
 import { type Query, refuseInParts, wholeTableOption } from './query.js'
 import { collectRows, type StreamFormat, type StreamOptions, streamBytes, streamRows } from './results.js'
 import { type Operation, perform, type Session, startingMetrics, stream } from './session.js'
 import { withoutSignature } from './signed-plan.js'
-
-/** Encoding sets an export's pace, and splitting rows by partition is slower still. */
-const EXPORT_STEP_BYTES = 16 * 2 ** 20
 
 export interface AggregateOptions {
   /** Columns or nested paths. Without any, the result has one row. */
@@ -156,7 +153,7 @@ export class Scan implements AsyncIterable<RecordBatch> {
   /** Writes the rows as Parquet files, all or none. The shards of one scan write one export, which the last commits. */
   async export(destination: string | URL, options: ExportOptions = {}): Promise<ExportResult> {
     const query = await perform(this.#operation(), (io) => this.#bound(io))
-    const stepBytes = options.partitionBy?.length ? EXPORT_STEP_BYTES / 2 : EXPORT_STEP_BYTES
+    const stepBytes = exportStepBytes(query.output.fields, options.partitionBy)
     const batches = () => this.batches(this.#options.signal, stepBytes)
     const scan = { session: this.#session, options: this.#options, query, batches }
     return exportScan(scan, destination, options)

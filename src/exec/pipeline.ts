@@ -16,7 +16,7 @@ import { addMetrics, newMetrics } from '../metrics.js'
 import type { TaskStream } from '../plan/snapshot.js'
 import type { ScanTask } from '../plan/task.js'
 import { defaultThreads } from '../platform/node/threads.js'
-import { childrenOf, type Field } from '../schema/types.js'
+import { leafCount } from '../schema/types.js'
 import { flatten, lookAhead, mapOrdered } from '../util/concurrent.js'
 import { DeleteLoader, hasKeys } from './deletes.js'
 import { type Opener, openTask, type PrunedRowGroup } from './open.js'
@@ -194,10 +194,6 @@ async function* announced(
     yield scheduler.grouped(count === some.length ? some : some.slice(0, count))
     if (limit !== undefined && sureRows >= limit) return
   }
-}
-
-function leafCount(fields: readonly Field[]): number {
-  return fields.reduce((sum, { type }) => sum + (leafCount(childrenOf(type)) || 1), 0)
 }
 
 /** The rows that a task returns, where its metadata proves how many. Only a lone vector's count can be subtracted. */

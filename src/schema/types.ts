@@ -136,3 +136,7 @@ export function typeName(type: Type): string {
       return type.kind
   }
 }
+
+export function leafCount(fields: readonly Field[]): number {
+  return fields.reduce((sum, { type }) => sum + (leafCount(childrenOf(type)) || 1), 0)
+}

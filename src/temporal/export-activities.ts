@@ -2,6 +2,7 @@
 import type { Table as ArrowTable, RecordBatch, Schema } from 'apache-arrow'
 import { FILE_RULES } from '../api/export/options.js'
 import { checkApartFrom, chooseProtocol, digestOf, writerSettings } from '../api/export/run.js'
+import { exportStepBytes } from '../api/export/scan.js'
 import type { Scan } from '../api/scan.js'
 import { scanPlan } from '../api/scan-plan.js'
 import { fieldsFromArrow } from '../columns/arrow.js'
@@ -97,7 +98,9 @@ export function exportActivities(
       const [plan, job] = await Promise.all([scratch.load<Plan>('plan'), scratch.load<ExportJob>('job')])
       const scan = scanPlan(plan, { ...options, group, signal })
       const transform = transformOf(run.input)
-      const batches = () => (transform ? transformed(scan, transform, job.fields, signal) : scan.batches())
+      const stepBytes = exportStepBytes(job.fields, job.partitionBy)
+      const batches = () =>
+        transform ? transformed(scan, transform, job.fields, signal) : scan.batches(undefined, stepBytes)
       const settings = {
         ...writerSettings({ ...run.input.options, threads: options.threads }),
         ownsBatches: true,
