@@ -124,10 +124,36 @@ function decodeFourStreams(at: usize, end: usize, count: u32): bool {
   let leftD = streamBits(d, end)
   let out = BUFFER
   for (const last = BUFFER + count - 3 * share; out + 5 <= last && (leftA | leftB | leftC | leftD) >= 0; out += 5) {
-    leftA -= emitFive(peek(a, leftA), out)
-    leftB -= emitFive(peek(b, leftB), out + share)
-    leftC -= emitFive(peek(c, leftC), out + 2 * share)
-    leftD -= emitFive(peek(d, leftD), out + 3 * share)
+    // The lowest bit marks how far a word has been shifted.
+    let wordA = peek(a, leftA) | 1
+    let wordB = peek(b, leftB) | 1
+    let wordC = peek(c, leftC) | 1
+    let wordD = peek(d, leftD) | 1
+    // Each symbol waits for the one before it, so the streams take turns.
+    wordA = emit(wordA, out, 0)
+    wordB = emit(wordB, out + share, 0)
+    wordC = emit(wordC, out + 2 * share, 0)
+    wordD = emit(wordD, out + 3 * share, 0)
+    wordA = emit(wordA, out, 1)
+    wordB = emit(wordB, out + share, 1)
+    wordC = emit(wordC, out + 2 * share, 1)
+    wordD = emit(wordD, out + 3 * share, 1)
+    wordA = emit(wordA, out, 2)
+    wordB = emit(wordB, out + share, 2)
+    wordC = emit(wordC, out + 2 * share, 2)
+    wordD = emit(wordD, out + 3 * share, 2)
+    wordA = emit(wordA, out, 3)
+    wordB = emit(wordB, out + share, 3)
+    wordC = emit(wordC, out + 2 * share, 3)
+    wordD = emit(wordD, out + 3 * share, 3)
+    wordA = emit(wordA, out, 4)
+    wordB = emit(wordB, out + share, 4)
+    wordC = emit(wordC, out + 2 * share, 4)
+    wordD = emit(wordD, out + 3 * share, 4)
+    leftA -= <i32>ctz(wordA)
+    leftB -= <i32>ctz(wordB)
+    leftC -= <i32>ctz(wordC)
+    leftD -= <i32>ctz(wordD)
   }
   return (
     finishStream(a, leftA, out, BUFFER + share) &&
@@ -137,20 +163,11 @@ function decodeFourStreams(at: usize, end: usize, count: u32): bool {
   )
 }
 
-/** Writes five symbols, and returns their bits. The lowest bit is set as a mark of how far the word was shifted. */
-function emitFive(word: u64, out: usize): i32 {
-  word |= 1
-  let entry = entryOf(word)
-  store<u8>(out, load<u8>(entry, SYMBOLS), 0)
-  entry = entryOf((word <<= load<u8>(entry, LENGTHS)))
-  store<u8>(out, load<u8>(entry, SYMBOLS), 1)
-  entry = entryOf((word <<= load<u8>(entry, LENGTHS)))
-  store<u8>(out, load<u8>(entry, SYMBOLS), 2)
-  entry = entryOf((word <<= load<u8>(entry, LENGTHS)))
-  store<u8>(out, load<u8>(entry, SYMBOLS), 3)
-  entry = entryOf((word <<= load<u8>(entry, LENGTHS)))
-  store<u8>(out, load<u8>(entry, SYMBOLS), 4)
-  return <i32>ctz(word << load<u8>(entry, LENGTHS))
+/** Writes the symbol at the top of `word`, and shifts its code out. */
+function emit(word: u64, out: usize, place: u32): u64 {
+  const entry = entryOf(word)
+  store<u8>(out + place, load<u8>(entry, SYMBOLS))
+  return word << load<u8>(entry, LENGTHS)
 }
 
 /** Returns where the section ends, or 0. */

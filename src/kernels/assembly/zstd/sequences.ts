@@ -1,5 +1,5 @@
 // A block's sequences section, decoded and executed in one loop (RFC 8878, sections 3.1.1.3.2 and 3.1.1.4).
-import { copyLiteral, copyMatch, DAMAGED, OUTPUT_FULL } from '../copy'
+import { copyMatch, DAMAGED, OUTPUT_FULL } from '../copy'
 import { accuracy, buildStates, peek, readShares, SHARES, streamBits, symbolCount, topBits } from './fse'
 import { literalCount, literals } from './literals'
 
@@ -31,6 +31,19 @@ const LITERAL_TABLE = memory.data(8 + 512 * 8, 8)
 const OFFSET_TABLE = memory.data(8 + 256 * 8, 8)
 const MATCH_TABLE = memory.data(8 + 512 * 8, 8)
 const BASELINES = memory.data(53 * 4, 4)
+
+// By literal length and distance, both under 16: where each byte of a sequence comes from, counted from its start.
+const SOURCES = memory.data(256 * 16, 16)
+for (let entry = 0; entry < 256; entry++) {
+  for (let i = 0; i < 16 && (entry & 15) > 0; i++) {
+    let source = i
+    while (source >= entry >> 4) source -= entry & 15
+    store<i8>(SOURCES + entry * 16 + i, source)
+  }
+}
+/** Read from any of its first 17 bytes on, it gives the shuffle that moves a vector along. */
+const SLIDE = memory.data(48, 16)
+for (let i = 0; i < 48; i++) store<i8>(SLIDE + i, i >= 16 && i < 32 ? i - 16 : -1)
 
 let recent1: u32 = 1
 let recent2: u32 = 4
@@ -88,17 +101,6 @@ function readTable(mode: u32, at: usize, end: usize, table: usize): usize {
   return at
 }
 
-/** Turns an offset value into a distance, and keeps the three recent ones up to date. */
-function distanceOf(offset: u32, noLiterals: bool): u32 {
-  const choice = offset + u32(noLiterals)
-  const distance =
-    offset > 3 ? offset - 3 : choice === 1 ? recent1 : choice === 2 ? recent2 : choice === 3 ? recent3 : recent1 - 1
-  if (choice > 2) recent3 = recent2
-  if (choice > 1) recent2 = recent1
-  recent1 = distance
-  return distance
-}
-
 /** Writes the block at `start`, and returns its length. Matches may reach back to `frame`. */
 export function runSequences(at: usize, end: usize, frame: usize, start: usize, full: usize): i32 {
   let count = <u32>load<u8>(at++)
@@ -124,6 +126,10 @@ export function runSequences(at: usize, end: usize, frame: usize, start: usize, 
     let offsetState = topBits(word, load<u32>(OFFSET_TABLE)) << 3
     let matchState = topBits(word << load<u32>(OFFSET_TABLE), load<u32>(MATCH_TABLE)) << 3
     left -= load<i32>(LITERAL_TABLE) + load<i32>(OFFSET_TABLE) + load<i32>(MATCH_TABLE)
+    let distance = recent1
+    // The 16 bytes before `tailEnd`.
+    let tail = i8x16.splat(0)
+    let tailEnd: usize = 0
     while (true) {
       if (left < 0) return DAMAGED
       const offsetBits = <u32>load<u8>(offsetState, OFFSET_TABLE + 11)
@@ -143,14 +149,43 @@ export function runSequences(at: usize, end: usize, frame: usize, start: usize, 
         word = peek(at, left)
       }
 
-      const distance = distanceOf(offset, literalLength === 0)
-      if (literalLength + matchLength > full - out) return OUTPUT_FULL
+      // An offset of 1 to 3 picks one of the recent distances.
+      const choice = offset + u32(literalLength === 0)
+      if (choice > 1) {
+        const last = distance
+        distance = offset > 3 ? offset - 3 : choice === 2 ? recent2 : choice === 3 ? recent3 : last - 1
+        if (choice > 2) recent3 = recent2
+        recent2 = last
+      }
+      const length = literalLength + matchLength
+      if (length > full - out) return OUTPUT_FULL
       if (literalLength > literalEnd - literal || distance - 1 >= out + literalLength - frame) return DAMAGED
-      copyLiteral(out, literal, literalLength)
+      if ((distance | length) < 16) {
+        // Rising numbers repeat the bytes just written, and loading those would wait for their stores to end.
+        if (tailEnd !== out) tail = v128.load(out - 16)
+        const sources = v128.load((literalLength << 8) | (distance << 4), SOURCES)
+        const bytes = v128.or(
+          i8x16.swizzle(v128.load(literal), sources),
+          i8x16.swizzle(tail, i8x16.add(sources, i8x16.splat(16))),
+        )
+        v128.store(out, bytes)
+        tail = v128.or(
+          i8x16.swizzle(tail, v128.load(length, SLIDE + 16)),
+          i8x16.swizzle(bytes, v128.load(length, SLIDE)),
+        )
+        tailEnd = out + length
+      } else {
+        // With no call in the loop, nothing has to leave its register.
+        let done: u32 = 0
+        do {
+          v128.store(out + done, v128.load(literal + done))
+          v128.store(out + done, v128.load(literal + done, 16), 16)
+          done += 32
+        } while (done < literalLength)
+        copyMatch(out + literalLength, distance, matchLength)
+      }
       literal += literalLength
-      out += literalLength
-      copyMatch(out, distance, matchLength)
-      out += matchLength
+      out += length
       if (--count === 0) break
 
       const literalStep = <u32>load<u8>(literalState, LITERAL_TABLE + 10)
@@ -163,6 +198,7 @@ export function runSequences(at: usize, end: usize, frame: usize, start: usize, 
       left -= literalStep + matchStep + offsetStep
     }
     if (left !== 0) return DAMAGED
+    recent1 = distance
   }
   const rest = literalEnd - literal
   if (rest > full - out) return OUTPUT_FULL
