@@ -18,7 +18,11 @@ const LEFT_OUT = {
   'xz-decompress': 'avroCodecs',
   yaml: 'settingsFiles',
 }
-const ON_THREADS = { 'src/exec/workers.js': 'threads', 'src/exec/group-partitions.js': 'threads' }
+const ON_THREADS = {
+  'src/exec/workers.js': 'threads',
+  'src/exec/group-partitions.js': 'threads',
+  'src/files/codecs/inflate-workers.js': 'threads',
+}
 /** A package whose name is a variable is an optional peer, which finds credentials. */
 const DYNAMIC_IMPORT = /(?<!typeof )\bimport\((?:'([^']+)'|\/\* webpackIgnore[^)]+)\)/g
 

@@ -14,7 +14,8 @@ async function buildWorker() {
     bundle: true,
     platform: 'node',
     target: 'node20',
-    external: NOT_ON_WORKERS,
+    // A worker starts no workers, and the pool holds this very text.
+    external: [...NOT_ON_WORKERS, '*/inflate-workers.js'],
     logLevel: 'warning',
     entryPoints: ['src/worker.ts'],
     format: 'cjs',

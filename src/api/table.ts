@@ -1,5 +1,6 @@
 import { newMetrics, type ScanMetrics } from '../metrics.js'
 import { type Commit, relationOf, type Snapshot, type TableFormat, type TimeTravel } from '../plan/snapshot.js'
+import { defaultThreads } from '../platform/node/threads.js'
 import type { Field } from '../schema/types.js'
 import { checkOptions, invalidArgument, SIGNAL, wholeNumber } from '../schema/validate.js'
 import { CHANGES_RULES, Changes, type ChangesOptions, startOf } from './changes.js'
@@ -54,7 +55,8 @@ export class Table {
   /** Throws at once if the columns or the filter do not fit the schema, or if the table's rows are refused. */
   scan(options: ScanOptions = {}): Scan {
     checkOptions('scan()', options, SCAN_RULES)
-    const query = bindQuery(relationOf(this.#readable), options)
+    const threads = options.threads ?? this.#session.engine.threads ?? defaultThreads()
+    const query = bindQuery(relationOf(this.#readable, threads), options)
     return new Scan(this.#session, options, () => query)
   }
 

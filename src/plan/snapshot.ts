@@ -79,7 +79,7 @@ export interface Snapshot {
   readonly refusal?: LakescanError
 
   /** The files that may hold a row that passes every conjunct, with any bounds of `bounded`. Reads metadata only. */
-  tasks(io: Io, conjuncts: readonly Predicate[], bounded?: ColumnRef): TaskStream
+  tasks(io: Io, conjuncts: readonly Predicate[], bounded?: ColumnRef, threads?: number): TaskStream
   /** For `verify`: signs that the metadata has lost files, which do not stop a scan. */
   metadataFaults?(io: Io): Promise<LakescanError[]>
   /** Newest first. */
@@ -103,12 +103,12 @@ export interface Relation {
   tasks(io: Io, conjuncts: readonly Predicate[], bounded?: ColumnRef): TaskStream
 }
 
-export function relationOf(snapshot: Snapshot): Relation {
+export function relationOf(snapshot: Snapshot, threads = 1): Relation {
   const { format, location, version, columns, readSchema } = snapshot
   return {
     table: { format, location, version: version?.toString() },
     columns,
     readSchema,
-    tasks: (io, conjuncts, bounded) => snapshot.tasks(io, conjuncts, bounded),
+    tasks: (io, conjuncts, bounded) => snapshot.tasks(io, conjuncts, bounded, threads),
   }
 }

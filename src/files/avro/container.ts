@@ -3,14 +3,15 @@ import type { ByteRange } from '../../io/io.js'
 import { LIMITS } from '../../limits.js'
 import { decodeUtf8, encodeUtf8 } from '../../schema/scalar.js'
 import { decompressorOf, inflateFailure } from '../codecs/blocks.js'
-import { type Inflated, inflateSmall, SMALL_BLOCK_BYTES } from '../codecs/small-inflate.js'
+import { type Inflated, inflateSmall } from '../codecs/small-inflate.js'
 import { Cursor, damagedAvro } from './cursor.js'
 
 const MAGIC = encodeUtf8('Obj\x01')
 const SYNC_BYTES = 16
 /** Large enough to make the cost of yielding vanish, small enough to keep the event loop responsive. */
 const RECORDS_PER_RUN = 1024
-const MAX_JOINED_BLOCKS = 256
+/** Blocks are inflated together up to either of these. */
+const JOINED = { blocks: 1024, bytes: 256 * 1024 }
 
 /** Its range in the file's body. */
 export interface Block extends ByteRange {
@@ -58,9 +59,13 @@ export class AvroFile {
   }
 
   /** Calls `read` once a record and yields its results in runs, holding one large block or a few small ones at a time. */
-  async *records<T>(read: (cursor: Cursor) => T, wanted: readonly Block[] = [...this.blocks()]): AsyncGenerator<T[]> {
+  async *records<T>(
+    read: (cursor: Cursor) => T,
+    wanted: readonly Block[] = [...this.blocks()],
+    threads = 1,
+  ): AsyncGenerator<T[]> {
     let run: T[] = []
-    for await (const { blocks, bytes, ends } of this.decompressed(wanted)) {
+    for await (const { blocks, bytes, ends } of this.decompressed(wanted, threads)) {
       const cursor = new Cursor(bytes, this.location)
       for (let index = 0; index < blocks.length; index++) {
         const { count } = blocks[index]
@@ -79,14 +84,22 @@ export class AvroFile {
     if (run.length > 0) yield run
   }
 
-  private async *decompressed(wanted: readonly Block[]): AsyncGenerator<Inflated & { blocks: readonly Block[] }> {
+  private async *decompressed(
+    wanted: readonly Block[],
+    threads: number,
+  ): AsyncGenerator<Inflated & { blocks: readonly Block[] }> {
     const { location, body } = this
     const codec = this.metadata('avro.codec') ?? 'null'
     const decompress = decompressorOf(codec, location)
-    for (let first = 0; first < wanted.length; first += MAX_JOINED_BLOCKS) {
-      const blocks = wanted.slice(first, first + MAX_JOINED_BLOCKS)
-      const isSmall = codec === 'deflate' && blocks.every(({ start, end }) => end - start <= SMALL_BLOCK_BYTES)
-      const joined = isSmall && inflateSmall(body, blocks)
+    const runs = joinBlocks(wanted)
+    const ahead =
+      codec === 'deflate' && threads > 1 && runs.length > 1
+        ? (await import('../codecs/inflate-workers.js')).inflateOnWorkers(body, runs, threads)
+        : runs.map(() => undefined)
+    let next = 0
+    for await (const inflated of ahead) {
+      const blocks = runs[next++]
+      const joined = inflated ?? (codec === 'deflate' && inflateSmall(body, blocks))
       if (joined) {
         yield { ...joined, blocks }
         continue
@@ -102,4 +115,15 @@ export class AvroFile {
       }
     }
   }
+}
+
+function joinBlocks(blocks: readonly Block[]): Block[][] {
+  const runs: Block[][] = []
+  let run: Block[] = []
+  for (const block of blocks) {
+    if (run.length === JOINED.blocks || (run.length > 0 && block.end - run[0].start > JOINED.bytes)) run = []
+    if (run.length === 0) runs.push(run)
+    run.push(block)
+  }
+  return runs
 }

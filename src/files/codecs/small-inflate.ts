@@ -5,28 +5,30 @@
 import type { ByteRange } from '../../io/io.js'
 import { withArena } from '../../kernels/arena.js'
 
-export const SMALL_BLOCK_BYTES = 1024
+const SMALL_BLOCK_BYTES = 1024
 const MAX_OUTPUT_BYTES = 2 ** 13
 
 /** Blocks one after the other, and where each of them ends. */
 export interface Inflated {
   readonly bytes: Uint8Array
-  readonly ends: readonly number[]
+  readonly ends: ArrayLike<number>
 }
 
 /** `streams` are ranges of `body`, in order. Undefined if zlib has to handle any of them. */
 export function inflateSmall(body: Uint8Array, streams: readonly ByteRange[]): Inflated | undefined {
+  if (streams.some(({ start, end }) => end - start > SMALL_BLOCK_BYTES)) return undefined
   return withArena((arena) => {
     const first = streams[0].start
     const input = arena.store(body.subarray(first, streams[streams.length - 1].end)) - first
     const output = arena.allocate(streams.length * MAX_OUTPUT_BYTES)
-    const ends: number[] = []
+    const ends = new Int32Array(streams.length)
     let size = 0
-    for (const { start, end } of streams) {
+    for (let index = 0; index < streams.length; index++) {
+      const { start, end } = streams[index]
       const length = arena.kernels.inflate(input + start, input + end, output + size, MAX_OUTPUT_BYTES)
       if (length < 0) return undefined
       size += length
-      ends.push(size)
+      ends[index] = size
     }
     return { bytes: arena.copy(output, size), ends }
   })

@@ -61,11 +61,11 @@ export class ManifestReader {
     this.metricIds = [...new Set(metricIds)]
   }
 
-  async *liveFiles(manifest: ManifestFile, file: AvroFile): AsyncGenerator<ContentFile[]> {
+  async *liveFiles(manifest: ManifestFile, file: AvroFile, threads = 1): AsyncGenerator<ContentFile[]> {
     const decode = this.decoderOf(file, manifest.specId ?? Number(file.metadata('partition-spec-id') ?? 0))
     let nextRowId = manifest.holdsDeletes ? undefined : manifest.firstRowId
     let liveCount = 0
-    for await (const entries of file.records(decode)) {
+    for await (const entries of file.records(decode, undefined, threads)) {
       const live = entries.filter((entry) => entry.status !== DELETED)
       for (const entry of live) {
         if ((entry.content !== 'data') !== Boolean(manifest.holdsDeletes)) {

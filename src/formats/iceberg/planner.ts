@@ -1,6 +1,7 @@
 /** One scan's walk from manifests down to tasks. It holds the delete files, and of data files one run at a time. */
 
 import { LakescanError } from '../../errors.js'
+import { THRESHOLDS } from '../../exec/thresholds.js'
 import type { Predicate } from '../../expr/predicate.js'
 import type { AvroFile } from '../../files/avro/container.js'
 import type { Io } from '../../io/io.js'
@@ -22,6 +23,9 @@ const MAX_READ_AHEAD = 64
 const USUAL_MANIFEST_BYTES = 8 * 2 ** 20
 /** Past this, one scan's manifests would only push each other and all else out of the cache. */
 const MAX_CACHED_BYTES = 64 * 2 ** 20
+
+/** Of all scans in this process. */
+let manifestBytesSoFar = 0
 
 export interface OpenManifest {
   readonly manifest: ManifestFile
@@ -45,7 +49,7 @@ export class Planner {
     this.deleteReader = new ManifestReader(view, [DELETED_PATH_ID, ...view.leaves.keys()])
   }
 
-  async *tasks(snapshot: SnapshotEntry): AsyncGenerator<ScanTask[]> {
+  async *tasks(snapshot: SnapshotEntry, threads = 1): AsyncGenerator<ScanTask[]> {
     const { data, deletes: deleteManifests } = await this.manifestsOf(snapshot)
     if (data.length === 0) {
       this.io.metrics.manifests.pruned += deleteManifests.length
@@ -62,7 +66,12 @@ export class Planner {
       }
       index ??= new DeleteIndex(this.view, deletes)
       reader ??= this.dataReader(index)
-      for await (const files of this.dataFiles(open, reader)) {
+      manifestBytesSoFar += open.file.size
+      for await (const files of this.dataFiles(
+        open,
+        reader,
+        manifestBytesSoFar > THRESHOLDS.manifestBytes ? threads : 1,
+      )) {
         const tasks: ScanTask[] = []
         for (const file of files) tasks.push(this.task(file, index.deletesOf(file)))
         yield tasks
@@ -147,9 +156,13 @@ export class Planner {
   }
 
   /** The data files that may hold a row that passes the filter, in runs that are not empty. */
-  async *dataFiles({ manifest, file }: OpenManifest, reader: ManifestReader): AsyncGenerator<ContentFile[]> {
+  async *dataFiles(
+    { manifest, file }: OpenManifest,
+    reader: ManifestReader,
+    threads = 1,
+  ): AsyncGenerator<ContentFile[]> {
     const counts = this.io.metrics.files
-    for await (const files of reader.liveFiles(manifest, file)) {
+    for await (const files of reader.liveFiles(manifest, file, threads)) {
       await this.takeTurn()
       const inPartitions = files.filter((each) => this.pruner.residualOf(each.partition))
       const kept = inPartitions.filter((each) => this.pruner.fileMightMatch(each))

@@ -51,12 +51,12 @@ export class IcebergSnapshot implements Snapshot {
       : readSchema
   }
 
-  async *tasks(io: Io, conjuncts: readonly Predicate[], bounded?: ColumnRef): TaskStream {
+  async *tasks(io: Io, conjuncts: readonly Predicate[], bounded?: ColumnRef, threads?: number): TaskStream {
     const { view, columns, entry: snapshot } = this
     const { planner } = view.metadata
     if (this.refusal) throw this.refusal
     if (!snapshot) return
-    if (!planner) return yield* new Planner(io, view, conjuncts, bounded?.id).tasks(snapshot)
+    if (!planner) return yield* new Planner(io, view, conjuncts, bounded?.id).tasks(snapshot, threads)
     const { serverTasks } = await import('./server-plan.js')
     const tasks = await serverTasks(io, planner, { view, columns, snapshot }, conjuncts)
     if (tasks.length > 0) yield tasks

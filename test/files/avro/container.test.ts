@@ -1,8 +1,10 @@
-import { expect, test } from 'vitest'
+import { randomBytes } from 'node:crypto'
+import { afterEach, describe, expect, test, vi } from 'vitest'
 import { AvroFile } from '../../../src/files/avro/container.js'
 import { Cursor } from '../../../src/files/avro/cursor.js'
 import * as avro from '../../../src/files/avro/decode.js'
 import { parseAvroSchema } from '../../../src/files/avro/schema.js'
+import { PoolClient } from '../../../src/runtime/pool.js'
 import { collect } from '../../../src/util/concurrent.js'
 import { avroFile } from '../../support/write-avro.js'
 
@@ -22,8 +24,8 @@ const BLOCKS = {
   zstandard: 'KLUv/QBIfAAASHBpY2ViZXJnIAEALSpHAQAA',
 }
 
-async function textsOf(bytes: Uint8Array): Promise<string[]> {
-  return (await collect(new AvroFile(bytes, 'x.avro').records((cursor) => cursor.string()))).flat()
+async function textsOf(bytes: Uint8Array, threads = 1): Promise<string[]> {
+  return (await collect(new AvroFile(bytes, 'x.avro').records((cursor) => cursor.string(), undefined, threads))).flat()
 }
 
 const withBlock = (codec, block) => avroFile(TEXTS, [{ f0: TEXT }], { codec, compress: () => block })
@@ -43,6 +45,38 @@ test('reads thousands of tiny deflate blocks, among them one that grows a thousa
   const records = texts.map((f0) => ({ f0 }))
   expect(await textsOf(avroFile(TEXTS, records, { recordsPerBlock: 1 }))).toEqual(texts)
   await expect(textsOf(withBlock('deflate', Buffer.of(0x4b, 0x4c)))).rejects.toMatchObject(corrupt)
+})
+
+describe('with workers that inflate', () => {
+  const fileOf = (texts, recordsPerBlock) =>
+    avroFile(
+      TEXTS,
+      texts.map((f0) => ({ f0 })),
+      { recordsPerBlock },
+    )
+  const randomTexts = () => Array.from({ length: 3500 }, () => randomBytes(200).toString('hex'))
+  afterEach(() => vi.restoreAllMocks())
+
+  test.each([1, 100])('blocks of %i records come in order', async (recordsPerBlock) => {
+    const calls = vi.spyOn(PoolClient.prototype, 'call')
+    const texts = randomTexts()
+    expect(await textsOf(fileOf(texts, recordsPerBlock), 3)).toEqual(texts)
+    expect(calls.mock.settledResults.filter(({ value }) => value?.bytes).length).toBeGreaterThan(1)
+  })
+
+  test('a block that grows too large for them is read here', async () => {
+    const texts = randomTexts().with(3000, 'a'.repeat(17 * 2 ** 20))
+    expect((await textsOf(fileOf(texts, 100), 2)).join() === texts.join()).toBe(true)
+  })
+
+  test('a damaged block names the file', async () => {
+    const file = Buffer.from(fileOf(randomTexts(), 100))
+    const lastSync = file.lastIndexOf(file.subarray(-16), file.length - 17)
+    await expect(textsOf(file.fill(0xff, lastSync + 21, lastSync + 60), 2)).rejects.toMatchObject({
+      code: 'corrupt',
+      message: expect.stringMatching(/x\.avro.*does not decompress/),
+    })
+  })
 })
 
 test('refuses another codec by name', async () => {
