@@ -11,6 +11,7 @@ import { schemeOf } from '../io/location.js'
 import { affordableWorkers, type MemoryAccount, memoryBudget } from '../memory.js'
 import type { ScanTask } from '../plan/task.js'
 import { dropShared, keepFreedMemory } from '../platform/node/memory.js'
+import { idleTimer } from '../platform/node/threads.js'
 import { isTurnDue, TURN_MILLIS, takeTurn } from '../runtime/turns.js'
 import { copyRanges, fetchRowGroup, passesDictionaries, rangesOf, sizeOfRanges, sizeOfSegments } from './fetch.js'
 import { closeReader, park } from './idle-readers.js'
@@ -29,6 +30,8 @@ const MiB = 2 ** 20
  * calling thread first, and one that asks a single question never pays for them.
  */
 const COLD_SCANS = 20
+/** A process that is still there so long after such a scan may well run another. */
+const LINGER_MILLIS = 100
 const MAX_GROUP_TASKS = 16
 const MAX_STEP_BYTES = 48 * MiB
 /** A morsel that is a little larger than guessed should still take one step. */
@@ -39,6 +42,7 @@ const IDLE_READERS_PART = 1 / 8
 
 /** The values of this process's large scans so far. */
 let valuesSoFar = 0
+let workersModule: Promise<typeof import('./workers.js')> | undefined
 
 /** A morsel or a task group whose bytes are at hand. */
 export interface Ready {
@@ -111,6 +115,10 @@ export class Scheduler {
     return Math.max(this.#expectedValues, this.#seenValues)
   }
 
+  get #worthwhileWorkers(): number {
+    return Math.min(this.#threads, Math.ceil(this.#expectedValues / THRESHOLDS.scanValues))
+  }
+
   get #givesRows(): boolean {
     return givesRows(this.#opener.scan.sink)
   }
@@ -134,7 +142,7 @@ export class Scheduler {
   async workers(): Promise<ScanWorkers | undefined> {
     if (this.isLarge) keepFreedMemory()
     if (this.#workers || this.#threads === 1 || !this.isLarge) return this.#workers
-    const { ScanWorkers } = await import('./workers.js')
+    const { ScanWorkers } = await loadWorkers()
     const { io, scan } = this.#opener
     this.#checkOpen()
     this.#workers ??= new ScanWorkers(io, { scan, threads: this.#threads, idleAllowance: this.#idleAllowance })
@@ -144,9 +152,7 @@ export class Scheduler {
   /** Starts as many workers as the expected work is worth, so that they are ready when the footers are. */
   async warmUp(): Promise<void> {
     if (this.#workers) return
-    const workers = await this.workers()
-    const worthwhile = Math.min(this.#threads, Math.ceil(this.#expectedValues / THRESHOLDS.scanValues))
-    workers?.start(worthwhile)
+    if (await this.workers()) (await loadWorkers()).startWorkers(this.#worthwhileWorkers)
   }
 
   /** Joins runs of small files into task groups, once the scan has its workers. Other tasks come alone. */
@@ -235,10 +241,19 @@ export class Scheduler {
 
   close(): void {
     if (this.#workers) valuesSoFar = Number.POSITIVE_INFINITY
-    else if (!this.#isClosed && this.#values >= THRESHOLDS.scanValues) valuesSoFar += this.#values
+    else if (!this.#isClosed && this.#values >= THRESHOLDS.scanValues) this.#countColdScan()
     this.#isClosed = true
     for (const reader of this.#readers) closeReader(reader)
     this.#workers?.close()
+  }
+
+  /** If the next scan like this one will use workers, they start meanwhile. A failure shows when they are needed. */
+  #countColdScan(): void {
+    valuesSoFar += this.#values
+    if (this.#threads === 1 || !this.isLarge) return
+    const count = this.#worthwhileWorkers
+    const start = () => loadWorkers().then(({ startWorkers }) => startWorkers(count))
+    idleTimer(() => start().catch(() => {}), LINGER_MILLIS)
   }
 
   /** Fetches consecutive morsels. */
@@ -301,6 +316,12 @@ export class Scheduler {
   #checkOpen(): void {
     if (this.#isClosed) throw new DOMException('The scan has ended.', 'AbortError')
   }
+}
+
+/** Each `import()` resolves its path again, and every delete file is a scan. */
+function loadWorkers(): Promise<typeof import('./workers.js')> {
+  workersModule ??= import('./workers.js')
+  return workersModule
 }
 
 /** avsc and rows that were read ahead are on the calling thread. */

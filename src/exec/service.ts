@@ -26,6 +26,9 @@ import { type GroupedTask, TaskGroupReader } from './task-group.js'
 /** Less output does not repay a mailbox. */
 const MIN_MAILBOX_BYTES = 2 ** 20
 
+/** Made once, since its stack costs as much as a small file does. */
+const ENDED = new DOMException('The scan has ended.', 'AbortError')
+
 export interface ScanSetup {
   readonly service: 'scan'
   readonly scan: SinkScan
@@ -68,8 +71,6 @@ export type ScanRequest =
   | { readonly kind: 'step-group'; readonly groupId: number; readonly budget: StepBudget }
   | { readonly kind: 'close-reader'; readonly readerId: number }
   | { readonly kind: 'drop-table'; readonly id: number; readonly bytes: number }
-  /** Does nothing, so that the worker starts. */
-  | { readonly kind: 'start' }
 
 export interface StepReply extends Omit<Step<unknown>, 'next'> {
   readonly next?: number
@@ -177,12 +178,10 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
           tables.drop(request.id)
           dropShared(request.bytes)
           return { value: undefined }
-        case 'start':
-          return { value: undefined }
       }
     },
     close() {
-      controller.abort()
+      controller.abort(ENDED)
       for (const id of readers.keys()) dropReader(id)
       for (const group of groups.values()) group.close()
       groups.clear()

@@ -7,10 +7,12 @@ import { addMetrics, newMetrics } from '../metrics.js'
 import { deletesOf, isVector, type ScanTask } from '../plan/task.js'
 import { type Mailbox, takeFromMailbox } from '../platform/node/threads.js'
 import type { Envelope } from '../runtime/messages.js'
-import { isPoolShared, PoolClient, type PoolWorker, runningWorkers } from '../runtime/pool.js'
+import { isPoolShared, PoolClient, type PoolWorker } from '../runtime/pool.js'
 import type { Morsel, Outputs, RowGroupTask, StepBudget, StepRunner, TaskDeletes } from './row-group.js'
 import { SentTables } from './sent-tables.js'
 import type { IoReply, ScanRequest, ScanSetup, StepReply } from './service.js'
+
+export { startWorkers } from '../runtime/pool.js'
 
 /** A store that keeps redirecting or refusing is left to the calling thread. */
 const MAX_HAND_BACKS_IN_A_ROW = 2
@@ -36,13 +38,6 @@ export class ScanWorkers {
   constructor(io: Io, setup: Omit<ScanSetup, 'service'>) {
     this.#io = io
     this.#client = new PoolClient({ service: 'scan', ...setup }, setup.threads)
-  }
-
-  /** Has so many workers start, while the calling thread reads footers. The work that follows reports a failure. */
-  start(count: number): void {
-    for (let running = runningWorkers(); running < count; running++) {
-      this.#client.callIo(() => ({ value: { kind: 'start' } })).catch(() => {})
-    }
   }
 
   /**

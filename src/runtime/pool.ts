@@ -131,11 +131,7 @@ function startNext(): boolean {
 
 function setWorker(index: number, worker: PoolWorker | undefined): void {
   workers[index] = worker
-  countWorkers(runningWorkers())
-}
-
-export function runningWorkers(): number {
-  return workers.filter(Boolean).length
+  countWorkers(workers.filter(Boolean).length)
 }
 
 /** Starts it if it is not running. */
@@ -143,6 +139,13 @@ export function poolWorker(index: number): PoolWorker {
   const worker = workers[index] ?? new PoolWorker()
   if (!workers[index]) setWorker(index, worker)
   return worker
+}
+
+/** Has the first so many start ahead of their work, which is what reports a failure. */
+export function startWorkers(count: number): void {
+  try {
+    for (let index = 0; index < count; index++) poolWorker(index)
+  } catch {}
 }
 
 function start(call: Call, index: number): void {
@@ -172,6 +175,7 @@ export class PoolWorker {
       (message) => this.#receive(message),
       (cause) => this.#end(cause),
     )
+    this.#thread.setBusy(false)
   }
 
   get callCount(): number {

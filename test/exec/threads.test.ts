@@ -262,6 +262,21 @@ test('workers start in any folder and under --input-type, and an abandoned scan 
   expect([status, `${stdout}`]).toEqual([0, '8\n'])
 })
 
+test('workers start in the pause before the first local aggregate that will need them', () => {
+  const script = `
+    import { openTable } from ${JSON.stringify(new URL('../../dist/src/index.js', import.meta.url).href)}
+    let started = 0
+    process.on('worker', () => started++)
+    const table = await openTable(process.argv[1], { threads: 2 })
+    for (let run = 0; run < 7; run++) await table.scan().aggregate(['sum(id)'])
+    console.log(started)
+    while (started < 2) await new Promise((resolve) => setTimeout(resolve, 20))`
+  const { status, stdout } = spawnSync(process.execPath, ['--input-type=module', '-e', script, folder], {
+    timeout: 25_000,
+  })
+  expect([status, `${stdout}`]).toEqual([0, '0\n'])
+})
+
 test("the default number of threads keeps within a container's quota", () => {
   expect(threadsWithin(8, 'max 100000\n')).toBe(8)
   expect(threadsWithin(8, '150000 100000\n')).toBe(2)
