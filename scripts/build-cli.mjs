@@ -21,6 +21,9 @@ const workersBesideBundle = {
   },
 }
 
+/** The proxy is the prototype, since esbuild's imports copy a module's own members and keep only that. */
+export const lazyModule = (load) => `Object.create(new Proxy({}, { get: (_, name) => ${load}[name] }))`
+
 /** Loads these modules of Node when a member is first read. Each takes a millisecond or more, and few runs need them. */
 const lazyBuiltins = {
   name: 'lazy builtins',
@@ -28,9 +31,8 @@ const lazyBuiltins = {
     bundler.onResolve({ filter: /^node:(child_process|fs\/promises|worker_threads|zlib)$/ }, ({ path, namespace }) =>
       namespace === 'lazy' ? { path, external: true } : { path, namespace: 'lazy' },
     )
-    // The proxy is the prototype, since esbuild's imports copy a module's own members and keep only that.
     bundler.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
-      contents: `module.exports = Object.create(new Proxy({}, { get: (_, name) => require('${path}')[name] }))`,
+      contents: `module.exports = ${lazyModule(`require('${path}')`)}`,
     }))
   },
 }

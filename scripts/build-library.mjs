@@ -4,7 +4,7 @@ import { readFileSync, rmSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join, resolve } from 'node:path'
 import { build } from 'esbuild'
-import { externalBut } from './build-cli.mjs'
+import { externalBut, lazyModule } from './build-cli.mjs'
 
 const MAIN = 'src/index.ts'
 const CHUNKS = 'dist/chunks'
@@ -19,15 +19,21 @@ const COMMON = {
   external: externalBut(BUNDLED_PACKAGES),
 }
 
-/** To import `node:fs` runs each of its getters, which load streams and more: 13 ms that `require` does not take. */
-const requiredFileSystem = {
-  name: 'required file system',
+/**
+ * To import `node:fs` runs each of its getters, which load streams and more: 13 ms that `require` does not take. The
+ * others here take as long together, and a small scan needs none of them, so they load when a member is first read.
+ */
+const requiredBuiltins = {
+  name: 'required builtins',
   setup(bundler) {
-    bundler.onResolve({ filter: /^node:fs$/ }, ({ path }) => ({ path, namespace: 'required' }))
+    const filter = /^node:(fs|fs\/promises|vm|worker_threads|zlib)$/
+    bundler.onResolve({ filter }, ({ path }) => ({ path, namespace: 'required' }))
     bundler.onResolve({ filter: /^node:module$/ }, ({ path }) => ({ path, external: true }))
-    bundler.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
-      contents: `import nodeModule from 'node:module'; module.exports = nodeModule.createRequire(process.execPath)('${path}')`,
-    }))
+    bundler.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => {
+      const required = `nodeModule.createRequire(process.execPath)('${path}')`
+      const value = path === 'node:fs' ? required : lazyModule(`(loaded ??= ${required})`)
+      return { contents: `import nodeModule from 'node:module'; let loaded; module.exports = ${value}` }
+    })
   },
 }
 
@@ -64,7 +70,7 @@ export async function buildLibrary() {
   const { metafile } = await build({ ...options, metafile: true, write: false })
   const starts = Object.values(metafile.outputs).flatMap(({ entryPoint }) => entryPoint ?? [])
   const lazyPaths = new Set(starts.filter((path) => path !== MAIN).map((path) => resolve(path)))
-  await build({ ...options, ignoreAnnotations: true, plugins: [wholeCore(lazyPaths), requiredFileSystem] })
+  await build({ ...options, ignoreAnnotations: true, plugins: [wholeCore(lazyPaths), requiredBuiltins] })
   // Temporal runs workflows in a sandbox, which must not load the rest.
   await build({ ...COMMON, entryPoints: ['src/temporal/workflows.ts'], outdir: 'dist/src/temporal' })
 }

@@ -3,8 +3,9 @@ import { bytesOf, copyBytes } from './buffers.js'
 
 /** The text of 0000 to 9999, each as one little-endian word. */
 const FOUR_DIGITS = new Int32Array(10000)
-for (let n = 0; n < 10000; n++) {
-  FOUR_DIGITS[n] = 0x30303030 + ((n / 1000) | 0 | (((n / 100) % 10) << 8) | (((n / 10) % 10) << 16) | ((n % 10) << 24))
+const TWO_DIGITS = Int32Array.from({ length: 100 }, (_, n) => 0x3030 + ((n / 10) | ((n % 10) << 8)))
+for (let high = 0, n = 0; high < 100; high++) {
+  for (let low = 0; low < 100; low++) FOUR_DIGITS[n++] = TWO_DIGITS[high] | (TWO_DIGITS[low] << 16)
 }
 
 /** Text that is written often, kept as whole words. */

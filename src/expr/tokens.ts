@@ -19,7 +19,7 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
   [/^&/, 'Write AND.'],
   [/^\|/, 'Write OR.'],
   [/^!/, 'Write NOT.'],
-  [/^[‘’“”]/, 'Use straight quotes.'],
+  [/^[\u2018\u2019\u201c\u201d]/, 'Use straight quotes.'],
   [/^\/\*/, 'This comment is never closed.'],
   [/^\d/, 'This is not a number. A name that starts with a digit needs double quotes.'],
 ]

@@ -74,6 +74,6 @@ export function zoneOffsets(timeZone: string): { standard: number; at(epochSecon
 }
 
 function parseOffset(text: string): number {
-  const [, sign, hours = 0, minutes = 0, seconds = 0] = /([+−-])(\d\d?):?(\d\d)?:?(\d\d)?$/.exec(text) ?? []
+  const [, sign, hours = 0, minutes = 0, seconds = 0] = /([+\u2212-])(\d\d?):?(\d\d)?:?(\d\d)?$/.exec(text) ?? []
   return (sign === '+' ? 1 : -1) * (Number(hours) * 3600 + Number(minutes) * 60 + Number(seconds))
 }

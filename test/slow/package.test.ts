@@ -1,4 +1,5 @@
 /** The package as users get it: packed or cloned, and installed in a folder outside the checkout. */
+import { isAscii } from 'node:buffer'
 import { execFile } from 'node:child_process'
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join, resolve } from 'node:path'
@@ -111,6 +112,12 @@ test('the tarball holds no sources, tests or files of an earlier build', () => {
   const installed = join(app, 'node_modules/lakescan')
   expect(readdirSync(installed).sort()).toEqual(['LICENSE', 'README.md', 'dist', 'docs', 'examples', 'package.json'])
   expect(readdirSync(join(installed, 'dist'))).not.toContain('stale.js')
+})
+
+test("the library's code is ASCII, since one other character makes V8 load a whole chunk at two bytes each", () => {
+  const chunks = readdirSync('dist/chunks').map((name) => join('dist/chunks', name))
+  expect(chunks.length).toBeGreaterThan(0)
+  expect(chunks.filter((path) => !isAscii(readFileSync(path)))).toEqual([])
 })
 
 test('publint finds nothing', async () => {

@@ -45,6 +45,7 @@ export function uninitialised(size: number): Uint8Array {
 
 /** Frees buffers without waiting for a collection. Every view of them becomes empty. */
 export function free(buffers: ArrayBuffer[]): void {
+  if (buffers.length === 0) return
   if (!closedPort) {
     closedPort = new MessageChannel().port1
     closedPort.close()

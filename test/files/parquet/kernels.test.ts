@@ -144,3 +144,19 @@ test('the kernels, parquet-wasm and the written rows agree over types, nulls, pa
     expect(kernels === expected, `seed ${seed}: the kernels equal the written rows`).toBe(true)
   }
 }, 600_000)
+
+test('zstd repeats short runs from every short distance', async () => {
+  const random = new Random(1)
+  const written = new Uint8Array(200_000)
+  for (let at = 0, distance = 1; at < written.length; ) {
+    for (let left = random.below(12); left > 0; left--) written[at++] = random.below(256)
+    if (random.chance(0.2)) distance = 1 + random.below(18)
+    for (let left = 4 + random.below(14); left > 0; left--, at++) written[at] = written[at - distance]
+  }
+  const path = join(scratch(), 'data.parquet')
+  const length = written.length / 4
+  const batch = { length, columns: [{ length, nullCount: 0, values: written }] }
+  writeParquet(path, [field('c', int(32))], batch, { codec: 'ZSTD', dictionary: false })
+  const table = await (await openTable(path)).scan().toArrow()
+  expect(Buffer.compare(new Uint8Array(table.getChild('c').toArray().slice().buffer), written)).toBe(0)
+})
