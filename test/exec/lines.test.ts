@@ -45,7 +45,7 @@ test('integers, decimals and dates are spelled rightly at every length, sign and
   const days = [-719_468, -719_163, -25_567, -1, 11_000, 47_500, 2_932_496].flatMap((first) =>
     Array.from({ length: 401 }, (_, day) => first + day),
   )
-  const scales = [0, 2, 8, 9, 17, 18]
+  const scales = [0, 1, 2, 7, 8, 9, 17, 18]
   const types = Object.fromEntries(scales.map((scale) => [`d${scale}`, { kind: 'decimal', precision: 38, scale }]))
   const fields = fieldsFrom({ day: { kind: 'date' }, int: INT32, long: INT64, ...types })
   const rows = days.map((day, row) => {

@@ -61,10 +61,22 @@ function writeDigits(out: usize, value: u64, least: i32): usize {
   return value < 100000000 && least <= 8 ? writeShort(out, <u32>value, least) : writeLong(out, value, least)
 }
 
+/** Most numbers have at most 8 digits, which are spelled at once. The point then goes in between. */
 function writeScaled(out: usize, value: i64, scale: u32): usize {
   store<u8>(out, 0x2d)
   out += <usize>(<u64>value >> 63)
   const size = <u64>abs(value)
+  if (size >= 100000000 || scale >= 8) return writeLongScaled(out, size, scale)
+  const digits = eightDigits(<u32>size)
+  const zeros = min<u32>(<u32>ctz(digits) >> 3, 7 - scale)
+  store<u64>(out, (digits | ZEROS) >> <u64>(zeros << 3))
+  out += 8 - zeros
+  if (scale === 0) return out
+  store<u64>(out - scale, (((digits | ZEROS) >> <u64>(64 - (scale << 3))) << 8) | 0x2e)
+  return out + 1
+}
+
+function writeLongScaled(out: usize, size: u64, scale: u32): usize {
   if (scale === 0) return writeDigits(out, size, 1)
   const unit = load<u64>(POWERS_OF_TEN + (scale << 3))
   const whole = size / unit
@@ -114,6 +126,11 @@ function writeCsvText(out: usize, text: usize, length: u32): usize {
     return out + length
   }
   store<u8>(out++, QUOTE)
+  if (!holdsAny(text, length, 0x22222222, 0)) {
+    copyLiteral(out, text, length)
+    store<u8>(out + length, QUOTE)
+    return out + length + 1
+  }
   for (const end = text + length; text < end; text++) {
     const byte = load<u8>(text)
     store<u16>(out, <u16>byte * 0x101)
