@@ -13,6 +13,9 @@ declare const SCRIPT_DIGEST: string
 /** Other releases of lakescan and of Node leave entries behind. One that is still in use is simply made again. */
 const MAX_AGE_MILLIS = 30 * 86_400_000
 
+/** V8 drops code that has not run lately, so a long command saves it early too. */
+const EARLY_SAVE_MILLIS = 200
+
 const filename = join(__dirname, 'cli.js')
 const command = /^[a-z]+$/.exec(process.argv[2] ?? '')?.[0] ?? 'other'
 const cacheName = `${[command, SCRIPT_DIGEST, process.version, process.platform, process.arch].join('-')}.cache`
@@ -43,7 +46,9 @@ function readCache(folder: string): Buffer | undefined {
   return isPrivate(folder) ? readFileSync(join(folder, cacheName)) : undefined
 }
 
-/** At the exit, so that it holds the functions that ran. Flushed and renamed, since V8 trusts what it is given. */
+let savedBytes = 0
+
+/** It holds the functions that have run so far. Flushed and renamed, since V8 trusts what it is given. */
 function writeCache(folder: string): void {
   mkdirSync(folder, { recursive: true, mode: 0o700 })
   if (!isPrivate(folder)) return
@@ -51,7 +56,10 @@ function writeCache(folder: string): void {
   // A folder that cannot be written fails here, before the costly part.
   writeFileSync(staged, '', { flag: 'wx', mode: 0o600 })
   try {
-    writeFileSync(staged, script.createCachedData(), { flush: true })
+    const code = script.createCachedData()
+    if (code.length <= savedBytes) return
+    savedBytes = code.length
+    writeFileSync(staged, code, { flush: true })
     renameSync(staged, join(folder, cacheName))
   } finally {
     rmSync(staged, { force: true })
@@ -65,6 +73,7 @@ const folder = cacheFolder()
 const cachedData = folder ? attempt(() => readCache(folder)) : undefined
 const script = new Script(readFileSync(filename, 'latin1'), { filename, cachedData })
 if (folder && (!cachedData || script.cachedDataRejected)) {
+  setTimeout(() => attempt(() => writeCache(folder)), EARLY_SAVE_MILLIS).unref()
   process.once('exit', (exitCode) => exitCode === 0 && attempt(() => writeCache(folder)))
 }
 // Packages, this one among them, are resolved from its manifest and not from the one beside the bundle.

@@ -12,6 +12,7 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs'
+import { createServer } from 'node:net'
 import { dirname, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
@@ -73,6 +74,23 @@ describe.skipIf(process.platform === 'win32')('compiled code', () => {
     truncateSync(cache, 1000)
     expect(count(env)).toBe(expected)
     expect([statSync(cache).size > 1000, existsSync(old)]).toEqual([true, false])
+  })
+
+  test('is saved while a long command still runs, before V8 drops its first code', async () => {
+    const env = { XDG_CACHE_HOME: newFolder() }
+    const silent = createServer().listen(0, '127.0.0.1')
+    await once(silent, 'listening')
+    const child = spawn(process.execPath, [BIN, 'count', `http://127.0.0.1:${silent.address().port}/a.parquet`], {
+      env,
+    })
+    try {
+      const names = () => readdirSync(env.XDG_CACHE_HOME, { recursive: true })
+      await expect.poll(names, { timeout: 10_000 }).toContainEqual(expect.stringMatching(/count-/))
+      expect(child.exitCode).toBe(null)
+    } finally {
+      child.kill()
+      silent.close()
+    }
   })
 
   test('is done without where it cannot be written, or where others can write', () => {
