@@ -30,6 +30,8 @@ const MiB = 2 ** 20
  * calling thread first, and one that asks a single question never pays for them.
  */
 const COLD_SCANS = 20
+/** A value in zstd or gzip takes as long as this many in Snappy. */
+const ENTROPY_CODED_EFFORT = 3
 /** A process that is still there so long after such a scan may well run another. */
 const LINGER_MILLIS = 100
 const MAX_GROUP_TASKS = 16
@@ -72,6 +74,7 @@ export class Scheduler {
   /** By metadata, which may lack row counts, and by the footers that were read. */
   #expectedValues = 0
   #seenValues = 0
+  #effort = 1
   /** Workers then start while the scan waits for the network. */
   #isRemote = false
   #isClosed = false
@@ -107,7 +110,9 @@ export class Scheduler {
 
   get isLarge(): boolean {
     const isRepaid =
-      this.#givesRows || this.#isRemote || valuesSoFar + this.#values >= COLD_SCANS * THRESHOLDS.scanValues
+      this.#givesRows ||
+      this.#isRemote ||
+      valuesSoFar + this.#values * this.#effort >= COLD_SCANS * THRESHOLDS.scanValues
     return isRepaid && this.#values >= THRESHOLDS.scanValues
   }
 
@@ -193,6 +198,7 @@ export class Scheduler {
     const whole = { start: 0, end: layout.rowCount }
     const values = rowsIn(ranges) * valuesInRow(layout)
     this.#seenValues += values
+    if (layout.leaves.some(({ isEntropyCoded }) => isEntropyCoded)) this.#effort = ENTROPY_CODED_EFFORT
     const pool = await this.workers()
     const workers = values > THRESHOLDS.rowGroupValues ? pool : undefined
     const { local } = file
@@ -249,7 +255,7 @@ export class Scheduler {
 
   /** If the next scan like this one will use workers, they start meanwhile. A failure shows when they are needed. */
   #countColdScan(): void {
-    valuesSoFar += this.#values
+    valuesSoFar += this.#values * this.#effort
     if (this.#threads === 1 || !this.isLarge) return
     const count = this.#worthwhileWorkers
     const start = () => loadWorkers().then(({ startWorkers }) => startWorkers(count))

@@ -118,7 +118,7 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
     const isLast = step.next === morsel.end
     if (isLast && isOnlyMorsel) {
       dropReader(readerId)
-      if (task && 'segments' in task.bytes) freeBuffers(task.bytes.segments.map(({ bytes }) => bytes))
+      if (task) freeTask(task)
     } else park(reader, idleAllowance)
     return reply(scan, { ...step, isLast })
   }
@@ -187,6 +187,11 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
       groups.clear()
     },
   }
+}
+
+/** Frees the bytes that came with it, so that the next task's copies need no fresh pages. */
+function freeTask({ bytes, deleted }: RowGroupTask): void {
+  freeBuffers([...('segments' in bytes ? bytes.segments : []), ...deleted.rows].map((part) => part.bytes))
 }
 
 /** A worker that always has its next request at hand would never look at its sockets. */

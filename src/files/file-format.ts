@@ -39,7 +39,11 @@ export interface RowGroupLayout {
   readonly firstRow: number
   readonly rowCount: number
   /** Each stored column that is read. */
-  readonly leaves: readonly { readonly valueCount: number; readonly uncompressedSize: number }[]
+  readonly leaves: readonly {
+    readonly valueCount: number
+    readonly uncompressedSize: number
+    readonly isEntropyCoded?: boolean
+  }[]
 }
 
 /** The rows from `start` to `end` of a row group, with their bytes and a layout that finds them. */

@@ -4,11 +4,12 @@ import type { ByteRange } from '../../io/io.js'
 import { checkCodec } from '../codecs/pages.js'
 import { damaged, inFile } from '../damage.js'
 import { encrypted, type Footer, type RowGroup } from './footer.js'
-import { type ColumnMetaData, Encoding, isDictionaryEncoding, type PageLocation, PageType } from './format.js'
+import { Codec, type ColumnMetaData, Encoding, isDictionaryEncoding, type PageLocation, PageType } from './format.js'
 import type { Leaf } from './schema.js'
 
 export interface Chunk extends ByteRange {
   readonly codec: number
+  readonly isEntropyCoded?: boolean
   readonly valueCount: number
   readonly uncompressedSize: number
   /** Set if every data page is known to use the dictionary: where the dictionary page ends at the latest. */
@@ -20,6 +21,7 @@ export interface Chunk extends ByteRange {
 /** Early parquet-mr left the dictionary page's header out of a chunk's size. */
 const SHORT_SIZE_WRITER = /^parquet-mr(?: version 1\.[0-2]\.|$| \(build)/
 const DICTIONARY_HEADER_BYTES = 100
+const ENTROPY_CODECS: readonly number[] = [Codec.Gzip, Codec.Brotli, Codec.Zstd]
 
 export function chunkOf(location: string, footer: Footer, group: RowGroup, leaf: Leaf): Chunk {
   const { meta, crypto, filePath } = group.column(leaf.index)
@@ -40,7 +42,15 @@ export function chunkOf(location: string, footer: Footer, group: RowGroup, leaf:
         ? Math.min(dataPageOffset, end)
         : end
       : undefined
-    return { start, end, codec, valueCount, uncompressedSize, dictionaryEnd }
+    return {
+      start,
+      end,
+      codec,
+      isEntropyCoded: ENTROPY_CODECS.includes(meta.codec),
+      valueCount,
+      uncompressedSize,
+      dictionaryEnd,
+    }
   } catch (error) {
     throw inFile(location, error, `column "${leaf.path}"`)
   }
