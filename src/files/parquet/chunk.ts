@@ -42,15 +42,8 @@ export function chunkOf(location: string, footer: Footer, group: RowGroup, leaf:
         ? Math.min(dataPageOffset, end)
         : end
       : undefined
-    return {
-      start,
-      end,
-      codec,
-      isEntropyCoded: ENTROPY_CODECS.includes(meta.codec),
-      valueCount,
-      uncompressedSize,
-      dictionaryEnd,
-    }
+    const isEntropyCoded = ENTROPY_CODECS.includes(codec)
+    return { start, end, codec, isEntropyCoded, valueCount, uncompressedSize, dictionaryEnd }
   } catch (error) {
     throw inFile(location, error, `column "${leaf.path}"`)
   }
