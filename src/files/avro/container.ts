@@ -3,7 +3,7 @@ import type { ByteRange } from '../../io/io.js'
 import { LIMITS } from '../../limits.js'
 import { decodeUtf8, encodeUtf8 } from '../../schema/scalar.js'
 import { decompressorOf, inflateFailure } from '../codecs/blocks.js'
-import { type Inflated, inflateSmall } from '../codecs/small-inflate.js'
+import { areSmall, type Inflated, inflateSmall } from '../codecs/small-inflate.js'
 import { Cursor, damagedAvro } from './cursor.js'
 
 const MAGIC = encodeUtf8('Obj\x01')
@@ -99,7 +99,7 @@ export class AvroFile {
     let next = 0
     for await (const inflated of ahead) {
       const blocks = runs[next++]
-      const joined = inflated ?? (codec === 'deflate' && inflateSmall(body, blocks))
+      const joined = inflated ?? (codec === 'deflate' && areSmall(blocks) && inflateSmall(body, blocks))
       if (joined) {
         yield { ...joined, blocks }
         continue

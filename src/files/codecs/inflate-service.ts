@@ -3,7 +3,7 @@ import type { ByteRange } from '../../io/io.js'
 import { concatBytes } from '../../io/ranges.js'
 import { inflate } from '../../platform/node/codecs.js'
 import type { Service } from '../../runtime/serve.js'
-import { type Inflated, inflateSmall } from './small-inflate.js'
+import { areSmall, type Inflated, inflateSmall } from './small-inflate.js'
 
 const MAX_OUTPUT_BYTES = 16 * 2 ** 20
 const LIKELY_GROWTH = 12
@@ -20,7 +20,7 @@ export function inflateService(): Service<InflateRequest, Inflated | undefined> 
     answer({ bytes, bounds }) {
       const streams: ByteRange[] = []
       for (let at = 0; at < bounds.length; at += 2) streams.push({ start: bounds[at], end: bounds[at + 1] })
-      const value = inflateSmall(bytes, streams) ?? inflateLarge(bytes, streams)
+      const value = (areSmall(streams) && inflateSmall(bytes, streams)) || inflateLarge(bytes, streams)
       return { value, transfer: value && [value.bytes.buffer as ArrayBuffer] }
     },
   }

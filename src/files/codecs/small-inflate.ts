@@ -14,9 +14,12 @@ export interface Inflated {
   readonly ends: ArrayLike<number>
 }
 
+export function areSmall(streams: readonly ByteRange[]): boolean {
+  return streams.every(({ start, end }) => end - start <= SMALL_BLOCK_BYTES)
+}
+
 /** `streams` are ranges of `body`, in order. Undefined if zlib has to handle any of them. */
 export function inflateSmall(body: Uint8Array, streams: readonly ByteRange[]): Inflated | undefined {
-  if (streams.some(({ start, end }) => end - start > SMALL_BLOCK_BYTES)) return undefined
   return withArena((arena) => {
     const first = streams[0].start
     const input = arena.store(body.subarray(first, streams[streams.length - 1].end)) - first

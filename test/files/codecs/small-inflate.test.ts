@@ -48,5 +48,7 @@ test('joins streams that lie apart, and says where each ends', () => {
     return { start: end - stream.length, end }
   })
   const { bytes, ends } = inflateSmall(body, streams)
-  expect(ends.map((at, i) => Buffer.from(bytes.subarray(ends[i - 1], at)))).toEqual(samples.map((each) => each.bytes))
+  expect([...ends].map((at, i) => Buffer.from(bytes.subarray(ends[i - 1], at)))).toEqual(
+    samples.map((each) => each.bytes),
+  )
 })
