@@ -16,20 +16,24 @@ const FILE_OVERHEAD_BYTES = 1024
 const VIEW_OVERHEAD_BYTES = 256
 const MAX_FILE_BYTES = 1024 * MiB
 
-type NewSink = (folder: string) => Promise<FileSink>
+interface Sinks {
+  open(folder: string): Promise<FileSink>
+  /** Whether a sink may still hold the bytes that it has written. */
+  readonly keepsBytes: boolean
+}
 
 export class OpenFiles {
   readonly #fields: readonly Field[]
   readonly #maxRows: number
-  readonly #newSink: NewSink
+  readonly #sinks: Sinks
   readonly #open = new Map<string, OpenFile>()
   readonly #closed: StagedFile[] = []
   heldBytes = 0
 
-  constructor(fields: readonly Field[], maxRows: number, newSink: NewSink) {
+  constructor(fields: readonly Field[], maxRows: number, sinks: Sinks) {
     this.#fields = fields
     this.#maxRows = maxRows
-    this.#newSink = newSink
+    this.#sinks = sinks
   }
 
   /** Calls must not overlap. Past `maxHeldBytes` for all files together, those that hold most are closed. */
@@ -37,7 +41,7 @@ export class OpenFiles {
     const current = this.#open.get(folder)
     if (current && current.rows + rows > this.#maxRows) await this.#close(current)
     const earlier = this.#open.get(folder)
-    const file = earlier ?? new OpenFile(folder, this.#fields, this.#newSink)
+    const file = earlier ?? new OpenFile(folder, this.#fields, this.#sinks)
     this.#open.set(folder, file)
     this.heldBytes -= earlier?.heldBytes ?? 0
     await file.add(encoded)
@@ -71,15 +75,15 @@ export class OpenFiles {
 class OpenFile {
   readonly folder: string
   readonly #assembler: FileAssembler
-  readonly #newSink: NewSink
+  readonly #sinks: Sinks
   #sink: FileSink | undefined
   #unwritten: Uint8Array[] = []
   #writtenBytes = 0
 
-  constructor(folder: string, fields: readonly Field[], newSink: NewSink) {
+  constructor(folder: string, fields: readonly Field[], sinks: Sinks) {
     this.folder = folder
     this.#assembler = new FileAssembler(fields)
-    this.#newSink = newSink
+    this.#sinks = sinks
   }
 
   get rows(): number {
@@ -110,12 +114,11 @@ class OpenFile {
   }
 
   async #write(length: number): Promise<FileSink> {
-    this.#sink ??= await this.#newSink(this.folder)
+    this.#sink ??= await this.#sinks.open(this.folder)
     const views = this.#unwritten
     collectDropped()
     const bytes = uninitialised(length)
-    // The sink may keep them, so they cannot be freed here.
-    if (length >= PART_BYTES) handOut(bytes)
+    if (length >= PART_BYTES && this.#sinks.keepsBytes) handOut(bytes)
     this.#unwritten = []
     let at = 0
     for (const view of views) {
@@ -126,6 +129,7 @@ class OpenFile {
     }
     freeBuffers(views)
     await this.#sink.write(bytes)
+    if (!this.#sinks.keepsBytes) freeBuffers([bytes])
     this.#writtenBytes += length
     return this.#sink
   }

@@ -50,6 +50,8 @@ export interface WriterSettings {
   readonly threads: number
   /** Nobody else holds the batches, so each is freed once it is copied. That keeps memory level. */
   readonly ownsBatches?: boolean
+  /** The files' sinks are done with bytes once they have written them, which an upload or a user's own sink may not be. */
+  readonly writesAtOnce?: boolean
 }
 
 export class TaskWriter {
@@ -275,8 +277,9 @@ export class TaskWriter {
 
   #openFiles(fields: readonly Field[]): OpenFiles {
     const { extension } = CODECS[this.#settings.codec]
-    return new OpenFiles(fields, this.#settings.maxRowsPerFile, (folder) =>
-      this.#protocol.newFile(this.#attempt, { folder, index: this.#fileCount++, extension }),
-    )
+    return new OpenFiles(fields, this.#settings.maxRowsPerFile, {
+      open: (folder) => this.#protocol.newFile(this.#attempt, { folder, index: this.#fileCount++, extension }),
+      keepsBytes: !this.#settings.writesAtOnce,
+    })
   }
 }

@@ -6,7 +6,7 @@ import { describeJob } from '../../export/job.js'
 import type { CommitProtocol, ExportMode, ExportResult } from '../../export/protocol.js'
 import { runExport } from '../../export/run.js'
 import type { WriterSettings } from '../../export/task-writer.js'
-import { parentOf, toLocation } from '../../io/location.js'
+import { parentOf, schemeOf, toLocation } from '../../io/location.js'
 import { connectionOptions } from '../../io/settings.js'
 import type { TaskStream } from '../../plan/snapshot.js'
 import { sha256HexOfParts } from '../../platform/node/hashes.js'
@@ -52,7 +52,11 @@ export async function exportRows(
   const protocol = await chooseProtocol(destination, options)
   if (origin) await checkApartFrom(origin, destination, job.mode)
   const { signal = new AbortController().signal } = options
-  const settings = { ...writerSettings(options), ownsBatches: origin !== undefined || source.ownsBatches }
+  const settings = {
+    ...writerSettings(options),
+    ownsBatches: origin !== undefined || source.ownsBatches,
+    writesAtOnce: !options.protocol && schemeOf(destination) === 'file',
+  }
   return runExport({ protocol, job, task: shard.index, settings, signal, batches })
 }
 
