@@ -180,7 +180,7 @@ describe.each(['CloudFront', 'S3', 'S3 within an organisation'])('403 for a miss
 })
 
 test('a server that answers 404 for a missing file is believed when it denies the newest commit', async () => {
-  const fault = ({ key }) => (/_last_checkpoint|6\.json$/.test(key) ? { status: 403 } : undefined)
+  const fault = ({ key }) => (/_last_checkpoint|\/0+6\.json$/.test(key) ? { status: 403 } : undefined)
   const { endpoint } = await forThisTest(startHttp(fixturePath('delta-vectors'), { fault }))
   await expectFailure(openTable(endpoint), 'access-denied', /6\.json/)
 })
