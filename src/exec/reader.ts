@@ -14,6 +14,7 @@ import { Arena, Scratch } from '../kernels/arena.js'
 import { type Selection, selectedRows } from '../kernels/vector.js'
 import { LIMITS } from '../limits.js'
 import { newMetrics, type ScanMetrics } from '../metrics.js'
+import { freeBatches } from '../runtime/buffers.js'
 import { RowMask } from './mask.js'
 import { Operands } from './operand.js'
 import {
@@ -236,6 +237,8 @@ class ForwardPass {
     const picks = this.#picks.reserveBits(held.selected)
     arena.kernels.extractBits(kept.mask, 0, held.mask, 0, held.count, picks, 0)
     const rows = selectedRows(arena, { start: 0, count: held.selected, mask: picks, selected: kept.selected })
-    return { length: rows.length, columns: batch.columns.map((column, i) => takeRows(fields[i].type, column, rows)) }
+    const columns = batch.columns.map((column, i) => takeRows(fields[i].type, column, rows))
+    freeBatches([batch])
+    return { length: rows.length, columns }
   }
 }
