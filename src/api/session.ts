@@ -1,3 +1,4 @@
+import { ENDED } from '../io/abort.js'
 import type { Io } from '../io/io.js'
 import type { Storage, StorageOptions } from '../io/storage.js'
 import { addMetrics, newMetrics, type ScanMetrics } from '../metrics.js'
@@ -32,7 +33,7 @@ function begin({ storage, metrics = newMetrics(), signal }: Operation): { io: Io
   const controller = new AbortController()
   const end = () => {
     signal?.removeEventListener('abort', end)
-    controller.abort(signal?.reason)
+    controller.abort(signal?.aborted ? signal.reason : ENDED)
   }
   signal?.addEventListener('abort', end)
   return { io: storage.io(metrics, controller.signal), end }

@@ -4,6 +4,7 @@ import type { Lines } from '../columns/lines/lines.js'
 import { loadFormat } from '../files/formats.js'
 import type { Segment } from '../files/read-context.js'
 import { unite } from '../files/row-ranges.js'
+import { ENDED } from '../io/abort.js'
 import { delegatedIo } from '../io/delegated-io.js'
 import { type Delegation, HandedBack } from '../io/delegation.js'
 import type { ByteRange, FileRef, Io } from '../io/io.js'
@@ -25,9 +26,6 @@ import { type GroupedTask, TaskGroupReader } from './task-group.js'
 
 /** Less output does not repay a mailbox. */
 const MIN_MAILBOX_BYTES = 2 ** 20
-
-/** Made once, since its stack costs as much as a small file does. */
-const ENDED = new DOMException('The scan has ended.', 'AbortError')
 
 export interface ScanSetup {
   readonly service: 'scan'

@@ -1,3 +1,6 @@
+/** Why work is aborted once nobody waits for it. It is made once, since its stack costs as much as a small file does. */
+export const ENDED: Error = Object.freeze(new DOMException('The operation has ended.', 'AbortError'))
+
 const listenersBySignal = new WeakMap<AbortSignal, Set<() => void>>()
 
 /**
