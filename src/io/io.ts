@@ -29,6 +29,8 @@ export interface ListOptions {
   readonly recursive?: boolean
   /** Leaves out names that sort at or before this one. */
   readonly startAfter?: string
+  /** Names that may be left out, where each costs a call, as on a local disk. */
+  readonly unwanted?: RegExp
   /** Asked before each page after the first. If it says so, the listing ends short. */
   readonly stopsEarly?: () => boolean
 }

@@ -20,6 +20,6 @@ export async function listMetadata(io: Io, folder: string): Promise<MetadataList
     hasMore = true
     return true
   }
-  const entries = await unlessRefused(io.list(folder, { stopsEarly }))
+  const entries = await unlessRefused(io.list(folder, { stopsEarly, unwanted: /\.(avro|crc)$/ }))
   return { entries, isWhole: entries !== undefined && !hasMore }
 }

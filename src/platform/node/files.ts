@@ -170,7 +170,7 @@ function fill(descriptor: number, bytes: Uint8Array, position: number): number {
 
 /** Follows symbolic links, but not into one of `ancestors`. */
 function* walk(folder: string, prefix: string, options: ListOptions, ancestors: string[]): Generator<ListEntry> {
-  const { recursive, startAfter } = options
+  const { recursive, startAfter, unwanted } = options
   if (recursive) {
     const stats = unlessMissing(folder, () => statSync(folder, { bigint: true }))
     const id = `${stats?.dev}-${stats?.ino}`
@@ -179,6 +179,7 @@ function* walk(folder: string, prefix: string, options: ListOptions, ancestors: 
   }
   for (const child of unlessMissing(folder, () => readdirSync(folder)) ?? []) {
     const name = prefix + child
+    if (unwanted?.test(name)) continue
     if (!recursive && startAfter !== undefined && name <= startAfter) continue
     const location = joinLocation(folder, child)
     const stats = unlessMissing(location, () => statSync(location))
