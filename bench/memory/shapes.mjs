@@ -66,10 +66,13 @@ async function* equality(scale) {
   const millions = 4 * scale
   const source = table('equality', millions)
   const { location, before } = source
-  const without = await lakescan({ kind: 'sum', location, open: { snapshot: before.snapshot } }, before)
   const result = await lakescan({ kind: 'sum', location }, source)
+  // On one thread, since only the sum with deletes is large enough to start workers, whose memory is not the keys'.
+  const alone = { kind: 'sum', location, threads: 1 }
+  const without = await lakescan({ ...alone, open: { snapshot: before.snapshot } }, before)
+  const withKeys = await lakescan(alone, source)
   const title = `${millions} million equality delete keys of ${KEY_BYTES} bytes`
-  const extra = (result.peakBytes - without.peakBytes) / (millions * 1e6) - KEY_BYTES
+  const extra = (withKeys.peakBytes - without.peakBytes) / (millions * 1e6) - KEY_BYTES
   yield peak(title, result, 400 * MB + (millions - 4) * 1e6 * (KEY_BYTES + 32))
   yield figure(`${title}: memory for a key beyond its own`, extra, 32, (bytes) => `${Math.round(bytes)} bytes`)
 }
