@@ -32,7 +32,7 @@ export async function* batchCursors(
   let left = limit ?? Number.POSITIVE_INFINITY
   if (left === 0) return
   const schema = projection?.schema ?? spec.output
-  const gatherer = new BatchGatherer(schema, spec.batchSize)
+  const gatherer = new BatchGatherer(schema, spec.batchSize, true)
   const ready: Batch[] = []
   const { rest, skipped } = offset > 0 ? await skipTasks(tasks, offset) : { rest: tasks, skipped: 0 }
   let toSkip = offset - skipped

@@ -210,7 +210,7 @@ async function fetchMorsels(io: Io, { file, ranges }: FetchRequest): Promise<Seg
 
 /** Joins the short batches of small files here, to spare the calling thread. */
 function gathered(schema: BatchSchema, batchSize: number, batches: readonly Batch[], portion: number): Batch[] {
-  const gatherer = new BatchGatherer(schema, batchSize)
+  const gatherer = new BatchGatherer(schema, batchSize, true)
   gatherer.maxBytes = portion
   return [...batches.flatMap((batch) => gatherer.add(batch)), ...gatherer.flush()]
 }

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest'
 import { BatchGatherer } from '../../src/exec/sinks/batches.js'
 
 const schema = { fields: [{ id: 1, name: 'vector', nullable: false, type: { kind: 'fixed', length: 4096 } }] }
-const ROWS = 400
+const ROWS = 10
 
 const partOf = (byte) => ({
   length: ROWS,
@@ -12,7 +12,7 @@ const partOf = (byte) => ({
 test.each([
   [true, 0],
   [false, ROWS * 4096],
-])('a gatherer that owns its batches (%s) leaves %d bytes in each large part that it has joined', (owns, left) => {
+])('a gatherer that owns its batches (%s) leaves %d bytes in each narrow part that it has joined', (owns, left) => {
   const parts = [1, 2, 3].map(partOf)
   const gatherer = new BatchGatherer(schema, 65_536, owns)
   const [joined, ...others] = [...parts.flatMap((part) => gatherer.add(part)), ...gatherer.flush()]

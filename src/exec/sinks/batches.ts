@@ -4,8 +4,8 @@ import { freeBatches, sizeOf } from '../../runtime/buffers.js'
 import type { Sink } from './sink.js'
 
 const MAX_GATHERED_BYTES = 6 * 2 ** 20
-/** Smaller parts cost less to leave to the garbage collector. */
-const MIN_FREED_PART_BYTES = 2 ** 20
+/** Parts with smaller columns cost less to leave to the garbage collector. */
+const MIN_FREED_COLUMN_BYTES = 32 * 1024
 
 export class BatchSink implements Sink<Batch> {
   bytes = 0
@@ -65,7 +65,8 @@ export class BatchGatherer {
 
   flush(): Batch[] {
     const pending = this.#pending
-    const isWorthFreeing = this.#ownsBatches && this.#bytes >= pending.length * MIN_FREED_PART_BYTES
+    const columns = pending.length * this.#schema.fields.length
+    const isWorthFreeing = this.#ownsBatches && this.#bytes >= columns * MIN_FREED_COLUMN_BYTES
     this.#pending = []
     this.#rows = 0
     this.#bytes = 0
