@@ -18,8 +18,8 @@ const MAX_FILE_BYTES = 1024 * MiB
 
 interface Sinks {
   open(folder: string): Promise<FileSink>
-  /** Whether a sink may still hold the bytes that it has written. */
-  readonly keepsBytes: boolean
+  /** A sink is done with bytes once it has written them. */
+  readonly writesAtOnce?: boolean
 }
 
 export class OpenFiles {
@@ -118,7 +118,7 @@ class OpenFile {
     const views = this.#unwritten
     collectDropped()
     const bytes = uninitialised(length)
-    if (length >= PART_BYTES && this.#sinks.keepsBytes) handOut(bytes)
+    if (length >= PART_BYTES && !this.#sinks.writesAtOnce) handOut(bytes)
     this.#unwritten = []
     let at = 0
     for (const view of views) {
@@ -129,7 +129,7 @@ class OpenFile {
     }
     freeBuffers(views)
     await this.#sink.write(bytes)
-    if (!this.#sinks.keepsBytes) freeBuffers([bytes])
+    if (this.#sinks.writesAtOnce) freeBuffers([bytes])
     this.#writtenBytes += length
     return this.#sink
   }

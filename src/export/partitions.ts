@@ -6,6 +6,7 @@ import { scalarText } from '../columns/text.js'
 import { hiveFolders } from '../formats/folder/hive-path.js'
 import { HIVE_NULL } from '../formats/partition-values.js'
 import { concatBytes } from '../io/ranges.js'
+import { freeBuffers } from '../runtime/buffers.js'
 import { compareScalars, decodeUtf8, type Scalar } from '../schema/scalar.js'
 import type { Field, PrimitiveType } from '../schema/types.js'
 
@@ -37,6 +38,13 @@ export function partitionOf(path: string): [key: string, value: string | null][]
   return hiveFolders(path).map(({ key, value = '' }) => [key, value])
 }
 
+export interface FieldColumn {
+  readonly field: Field
+  readonly column: Column
+}
+
+export type Partitions = readonly (readonly [folder: string, rows: Uint32Array])[]
+
 /** A folder, and the ones below it by their column's value. */
 interface FolderNode {
   readonly folder: string
@@ -45,8 +53,8 @@ interface FolderNode {
   children?: Map<unknown, FolderNode>
 }
 
-/** The rows of each partition, in order, by the partition's folder. They are views of one array. */
-export function rowsByPartition(keys: readonly { field: Field; column: Column }[]): Map<string, Uint32Array> {
+/** The rows of each partition, in order. They are views of one array. */
+export function rowsByPartition(keys: readonly FieldColumn[]): Partitions {
   const nodeOfRow = new Uint32Array(keys[0].column.length)
   let nodes: FolderNode[] = [{ folder: '', index: 0 }]
   for (const { field, column } of keys) nodes = descend(nodes, nodeOfRow, field, column)
@@ -61,9 +69,8 @@ export function rowsByPartition(keys: readonly { field: Field; column: Column }[
   }
   const rows = new Uint32Array(nodeOfRow.length)
   for (let row = 0; row < rows.length; row++) rows[next[nodeOfRow[row]]++] = row
-  return new Map(
-    nodes.map(({ folder, index }) => [folder, rows.subarray(index === 0 ? 0 : next[index - 1], next[index])]),
-  )
+  freeBuffers([nodeOfRow])
+  return nodes.map(({ folder, index }) => [folder, rows.subarray(index === 0 ? 0 : next[index - 1], next[index])])
 }
 
 /** Moves each row one folder down, and gives the nodes of that depth. */
@@ -89,6 +96,11 @@ function descend(parents: readonly FolderNode[], nodeOfRow: Uint32Array, field: 
     nodeOfRow[row] = child.index
   }
   return nodes
+}
+
+/** For what `rowsByPartition` gave, which outlives young collections and would pile up. */
+export function freeRows([[, rows]]: Partitions): void {
+  freeBuffers([new Uint8Array(rows.buffer)])
 }
 
 export function joinRows(parts: readonly Uint32Array[]): Uint32Array {

@@ -11,15 +11,13 @@ import type { ByteRange } from '../io/io.js'
 import { TemporaryFile } from '../platform/node/temporary.js'
 import { freeBatches } from '../runtime/buffers.js'
 import type { Field } from '../schema/types.js'
-import { joinRows } from './partitions.js'
+import { joinRows, type Partitions } from './partitions.js'
 
 /** The file's limit, at which one bucket's rows still fit among those that may wait in memory. */
 export const MAX_SPILL_BYTES = 2 ** 30
 const BUCKETS = 64
 /** Fewer partitions get fair row groups in memory. */
 const MIN_SCATTERED_PARTITIONS = 128
-
-type Partitions = readonly (readonly [folder: string, rows: Uint32Array])[]
 
 export interface Bucket {
   readonly folders: readonly string[]

@@ -2,12 +2,10 @@
  * Turns one attempt's batches into staged files.
  *
  * Rows wait by partition until they fill a row group, by rows or by bytes, or until all that waits passes its part of
- * the memory budget. Rows that are scattered over many partitions are first grouped on disk. Row groups are encoded side
- * by side, and reach their files in order.
+ * the memory budget. Row groups are encoded side by side, and reach their files in order.
  */
 import type { Batch, BatchSchema } from '../columns/column.js'
 import { toLayout } from '../columns/layout.js'
-import { concatBatches, takeRows } from '../columns/select.js'
 import { MemoryAccount } from '../memory.js'
 import { newMetrics } from '../metrics.js'
 import { freeBatches, freeBuffers, sizeOf } from '../runtime/buffers.js'
@@ -16,11 +14,10 @@ import { checkValues, narrowColumn, narrowField } from './batches.js'
 import { CODECS, type Codec } from './encode.js'
 import { Encoders } from './encoders.js'
 import { OpenFiles } from './files.js'
-import { joinRows, rowsByPartition } from './partitions.js'
+import { Partitioner } from './partitioner.js'
 import type { CommitProtocol, StagedFile, TaskAttempt } from './protocol.js'
 import { bytesBetween, endWithin } from './sizes.js'
-import { areScattered, MAX_SPILL_BYTES, Spill } from './spill.js'
-import { COLUMN_OVERHEAD_BYTES, WaitingRows } from './waiting.js'
+import { WaitingRows } from './waiting.js'
 
 const MiB = 2 ** 20
 /** Each column of a row group has a cost of its own, so the row groups of a very wide table may be larger. */
@@ -28,18 +25,14 @@ const MIN_CHUNK_BYTES = 8 * 1024
 
 // Each of these is less where the memory budget is short, and so is a row group.
 const MAX_WAITING_BYTES = 48 * MiB
-/** Batches are joined up to this size before they are split by partition, so that the parts are not tiny. */
-const WINDOW_BYTES = 8 * MiB
 /** For the open files' unwritten bytes and footers. Past it, the files that hold most are closed. */
 const MAX_HELD_BYTES = 48 * MiB
 
-/** A partition with less of a window than this many times its objects' size shares a batch with the others. */
-const MIN_OWN_BATCH_OVERHEADS = 16
 /** A row group that is being encoded is in memory as Arrow IPC, in the writer's own forms, and as its result. */
 const ENCODING_COPIES = 4
 const FILES_CLOSED_AT_ONCE = 256
 /** A smaller batch costs less to leave to the garbage collector. */
-const MIN_FREED_BYTES = 64 * 1024
+const MIN_FREED_BYTES = 8 * 1024
 
 export interface WriterSettings {
   readonly codec: Codec
@@ -66,16 +59,12 @@ export class TaskWriter {
   readonly #rowGroupBytes: number
   readonly #encoders: Encoders
   readonly #files: OpenFiles
+  readonly #partitioner: Partitioner
   readonly #waiting: WaitingRows
   readonly #memory = new MemoryAccount(newMetrics())
   /** By partition, the rows sent to its current file, also those still being encoded. */
   readonly #rowsInFile = new Map<string, number>()
   readonly #encoding: { folder: string; rows: number; bytes: number; encoded: Promise<Uint8Array[]> }[] = []
-  #window: Batch[] = []
-  #windowBytes = 0
-  #spill?: Spill
-  /** Not while spilled rows come back, nor once the temporary folder has failed. */
-  #maySpill = true
   #countedBytes = 0
   #fileCount = 0
 
@@ -90,6 +79,12 @@ export class TaskWriter {
     this.#stored = { fields: this.#fields.filter(isStored) }
     this.#rowGroupBytes = Math.max(settings.rowGroupBytes, MIN_CHUNK_BYTES * fields.length)
     this.#encoders = new Encoders(this.#stored, settings.codec, settings.threads)
+    this.#partitioner = new Partitioner(this.#fields, partitionBy, this.#memory, {
+      add: (folder, batch, start, end) => this.#add(folder, batch, start, end),
+      makeRoom: () => this.#makeRoom(),
+      endFiles: (folders) => this.#endFiles(folders),
+      free: (batches) => this.#free(batches),
+    })
     this.#waiting = new WaitingRows(this.#stored, (batches) => this.#free(batches))
     this.#files = this.#openFiles(fields.filter(isStored))
   }
@@ -108,14 +103,12 @@ export class TaskWriter {
       freeBuffers(columns.flatMap(({ values }, index) => (values && isNarrowed(index) ? values : [])))
     }
     if (partitionBy.length === 0) await this.#add('', batch, 0, length)
-    else await this.#addToWindow(batch)
+    else await this.#partitioner.add(batch)
     await this.#makeRoom()
   }
 
   async finish(): Promise<StagedFile[]> {
-    this.#maySpill &&= this.#spill !== undefined
-    await this.#splitWindow()
-    await this.#takeBackSpill()
+    await this.#partitioner.finish()
     await this.#endFiles(this.#waiting.largestFirst())
     await this.#drain(0)
     const files = await this.#files.closeAll()
@@ -125,72 +118,7 @@ export class TaskWriter {
 
   async close(): Promise<void> {
     this.#memory.close()
-    await Promise.all([this.#encoders.close(), this.#spill?.close()])
-  }
-
-  async #addToWindow(batch: Batch): Promise<void> {
-    this.#window.push(batch)
-    this.#windowBytes += bytesBetween(batch, 0, batch.length) + COLUMN_OVERHEAD_BYTES * batch.columns.length
-    if (this.#windowBytes >= this.#memory.portion(WINDOW_BYTES, 16)) await this.#splitWindow()
-  }
-
-  async #splitWindow(): Promise<void> {
-    if (this.#window.length === 0) return
-    const fields = this.#fields
-    const { partitionBy } = this.#attempt.job
-    const { length, columns } = concatBatches({ fields }, this.#window)
-    if (this.#window.length > 1) this.#free(this.#window)
-    const minOwnRows = (length * MIN_OWN_BATCH_OVERHEADS * COLUMN_OVERHEAD_BYTES * columns.length) / this.#windowBytes
-    this.#window = []
-    this.#windowBytes = 0
-    const all = fields.map((field, index) => ({ field, column: columns[index] }))
-    const keys = partitionBy.flatMap((name) => all.filter(({ field }) => field.name === name))
-    const stored = all.filter((entry) => !keys.includes(entry))
-    const partitions = [...rowsByPartition(keys)]
-    if (this.#maySpill && (this.#spill || areScattered(partitions))) {
-      this.#spill ??= new Spill(fields)
-      this.#maySpill = await this.#spill.add({ length, columns }, partitions)
-      if (this.#maySpill) this.#free([{ length, columns }])
-      // The temporary folder may itself be memory, so the budget bounds the file.
-      if (!this.#maySpill || this.#spill.bytes >= this.#memory.portion(MAX_SPILL_BYTES, 1)) await this.#takeBackSpill()
-      if (this.#maySpill) return
-    }
-    if (partitions.length === 1) {
-      return this.#add(partitions[0][0], { length, columns: stored.map(({ column }) => column) }, 0, length)
-    }
-
-    const small = partitions.filter(([, rows]) => rows.length < minOwnRows)
-    const large = partitions.filter(([, rows]) => rows.length >= minOwnRows)
-    for (const group of [small, ...large.map((partition) => [partition])]) {
-      const rows = joinRows(group.map(([, each]) => each))
-      const batch = {
-        length: rows.length,
-        columns: stored.map(({ field, column }) => takeRows(field.type, column, rows)),
-      }
-      let start = 0
-      for (const [folder, { length: count }] of group) {
-        await this.#add(folder, batch, start, start + count)
-        start += count
-      }
-    }
-    this.#free([{ length, columns }])
-  }
-
-  async #takeBackSpill(): Promise<void> {
-    if (!this.#spill) return
-    const maySpill = this.#maySpill
-    this.#maySpill = false
-    for (const { folders, batches } of this.#spill.buckets()) {
-      for await (const batch of batches) {
-        await this.#addToWindow(batch)
-        await this.#makeRoom()
-      }
-      await this.#splitWindow()
-      if (maySpill) await this.#endFiles(folders)
-    }
-    await this.#spill.close()
-    this.#spill = undefined
-    this.#maySpill = maySpill
+    await Promise.all([this.#encoders.close(), this.#partitioner.close()])
   }
 
   /** A few at a time, since otherwise the last row groups of some would crowd out the files of the others. */
@@ -257,7 +185,7 @@ export class TaskWriter {
 
   #count(): void {
     const encoding = this.#encoding.reduce((sum, { bytes }) => sum + ENCODING_COPIES * bytes, 0)
-    const held = this.#windowBytes + this.#waiting.bytes + encoding + this.#files.heldBytes
+    const held = this.#partitioner.bytes + this.#waiting.bytes + encoding + this.#files.heldBytes
     this.#memory.add(held - this.#countedBytes)
     this.#countedBytes = held
   }
@@ -279,7 +207,7 @@ export class TaskWriter {
     const { extension } = CODECS[this.#settings.codec]
     return new OpenFiles(fields, this.#settings.maxRowsPerFile, {
       open: (folder) => this.#protocol.newFile(this.#attempt, { folder, index: this.#fileCount++, extension }),
-      keepsBytes: !this.#settings.writesAtOnce,
+      writesAtOnce: this.#settings.writesAtOnce,
     })
   }
 }
