@@ -22,9 +22,10 @@ import { DeleteLoader, hasKeys } from './deletes.js'
 import { type Opener, openTask, type PrunedRowGroup } from './open.js'
 import type { Step } from './row-group.js'
 import { type Part, Scheduler } from './scheduler.js'
-import { type OutputOf, type SinkScan, type SinkSpec, sinkOperandIds } from './sinks/sinks.js'
+import { leavesRead, type OutputOf, type SinkScan, type SinkSpec } from './sinks/sinks.js'
 import type { RunOptions } from './spec.js'
 import { whenRead } from './task-end.js'
+import type { TaskGroup } from './task-group.js'
 
 const MiB = 2 ** 20
 /** A file weighs what its first read may bring, and its deletes. Local files need no hiding of latency. */
@@ -74,22 +75,22 @@ export async function* runSteps<Sink extends SinkSpec>(
   async function* partsOf(groups: Iterable<PrunedRowGroup> | AsyncIterable<PrunedRowGroup>): AsyncGenerator<Part> {
     for await (const group of groups) yield* scheduler.partsOf(group)
   }
-  async function openGroup(group: readonly ScanTask[]): Promise<Iterable<Part> | AsyncIterable<Part>> {
+  async function openGroup(group: TaskGroup): Promise<Iterable<Part> | AsyncIterable<Part>> {
     const opened = await (await scheduler.workers())?.openGroup(group, (task) => deletes.load(task))
-    if (!opened) return partsOf(flatten(await started(group.map(openHere))))
-    return thenThrow(scheduler.partOfGroup(opened.step, sizeOfFiles(group)), opened.failure)
+    if (!opened) return partsOf(flatten(await started(group.tasks.map(openHere))))
+    return thenThrow(scheduler.partOfGroup(opened.step, group), opened.failure)
   }
 
   const planned = options.limit === undefined ? deletes.planAhead(tasks) : tasks
   const opened = lookAhead(flatten(announced(planned, scan, scheduler, options)), {
     async start(item) {
-      if (!Array.isArray(item)) await scheduler.turnToOpen(item)
-      const parts = Array.isArray(item) ? await openGroup(item) : partsOf(await openHere(item))
-      const withKeys = [item].flat().filter(hasKeys)
+      if (!isGroup(item)) await scheduler.turnToOpen(item)
+      const parts = isGroup(item) ? await openGroup(item) : partsOf(await openHere(item))
+      const withKeys = (isGroup(item) ? item.tasks : [item]).filter(hasKeys)
       return withKeys.length === 0 ? parts : whenRead(parts, () => deletes.end(withKeys))
     },
-    weigh: (item) => (Array.isArray(item) ? groupWeight(io, item) : fileWeight(io, item)),
-    bytesOf: (item) => (Array.isArray(item) ? sizeOfFiles(item) : Math.min(item.size, REMOTE_FILE_WEIGHT.min)),
+    weigh: (item) => (isGroup(item) ? groupWeight(io, item) : fileWeight(io, item)),
+    bytesOf: (item) => (isGroup(item) ? (item.maxBytes ?? item.bytes) : Math.min(item.size, REMOTE_FILE_WEIGHT.min)),
     budget: () => OPEN_BUDGET * ramp(),
     ordered,
     account,
@@ -174,12 +175,12 @@ export async function* readFile<Sink extends SinkSpec>(
 /** Tells the scheduler how much work is coming. A limit that metadata shows to be met ends the tasks. */
 async function* announced(
   tasks: TaskStream,
-  { readSchema, output, conjuncts, sink }: SinkScan,
+  scan: SinkScan,
   scheduler: Scheduler,
   { limit }: RunOptions,
-): AsyncGenerator<Iterable<ScanTask | ScanTask[]>> {
-  const leaves = Math.max(1, leafCount(output.fields) + conjuncts.length + sinkOperandIds(sink).length)
-  const guessedRowBytes = leafCount(readSchema.fields) * GUESSED_VALUE_BYTES
+): AsyncGenerator<Iterable<ScanTask | TaskGroup>> {
+  const leaves = leavesRead(scan)
+  const guessedRowBytes = leafCount(scan.readSchema.fields) * GUESSED_VALUE_BYTES
   let sureRows = 0
   for await (const some of tasks) {
     let count = 0
@@ -217,11 +218,11 @@ function fileWeight(io: Io, { location, size, format, deletes = [] }: ScanTask):
   return Math.max(REMOTE_FILE_WEIGHT.min, Math.min(size, REMOTE_FILE_WEIGHT.max)) + vectors
 }
 
-function groupWeight(io: Io, group: readonly ScanTask[]): number {
-  if (io.localPath(group[0].location) !== undefined) return sizeOfFiles(group) + LOCAL_FILE_WEIGHT / 4
-  return group.reduce((sum, { size }) => sum + Math.max(size, REMOTE_FILE_WEIGHT.min), 0)
+function groupWeight(io: Io, { tasks, bytes }: TaskGroup): number {
+  if (io.localPath(tasks[0].location) !== undefined) return bytes + LOCAL_FILE_WEIGHT / 4
+  return Math.max(bytes, tasks.length * REMOTE_FILE_WEIGHT.min)
 }
 
-function sizeOfFiles(tasks: readonly ScanTask[]): number {
-  return tasks.reduce((sum, { size }) => sum + size, 0)
+function isGroup(item: ScanTask | TaskGroup): item is TaskGroup {
+  return 'tasks' in item
 }

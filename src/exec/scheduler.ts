@@ -2,24 +2,26 @@
  * Decides how one scan's work is cut, and on which thread each piece runs.
  *
  * A small scan stays on the calling thread. In a large one, small files go to the workers in task groups, and the row
- * groups of other files are cut into morsels. Remote bytes come in parts of a few morsels, so that no row group is held
+ * groups of other files are cut into morsels. A remote file counts as small if an aggregate reads little of it. Remote bytes come in parts of a few morsels, so that no row group is held
  * whole. A worker fetches each part, and any worker then reads each of its morsels.
  */
 import type { FileBytes, Segment } from '../files/read-context.js'
 import { rowsIn } from '../files/row-ranges.js'
 import { schemeOf } from '../io/location.js'
 import { affordableWorkers, type MemoryAccount, memoryBudget } from '../memory.js'
-import type { ScanTask } from '../plan/task.js'
+import { deletesOf, isVector, type ScanTask } from '../plan/task.js'
 import { dropShared, keepFreedMemory } from '../platform/node/memory.js'
 import { idleTimer } from '../platform/node/threads.js'
 import { isTurnDue, TURN_MILLIS, takeTurn } from '../runtime/turns.js'
+import { leafCount } from '../schema/types.js'
 import { copyRanges, fetchRowGroup, passesDictionaries, rangesOf, sizeOfRanges, sizeOfSegments } from './fetch.js'
 import { closeReader, park } from './idle-readers.js'
 import { MorselSizer, type RowGroup } from './morsel-sizer.js'
 import type { Opener, PrunedRowGroup } from './open.js'
 import { RowGroupReader } from './reader.js'
 import { type Morsel, type StepRunner, valuesInRow } from './row-group.js'
-import { givesRows } from './sinks/sinks.js'
+import { givesRows, leavesRead } from './sinks/sinks.js'
+import type { TaskGroup } from './task-group.js'
 import { THRESHOLDS } from './thresholds.js'
 import type { ScanWorkers } from './workers.js'
 
@@ -35,6 +37,10 @@ const ENTROPY_CODED_EFFORT = 3
 /** A process that is still there so long after such a scan may well run another. */
 const LINGER_MILLIS = 100
 const MAX_GROUP_TASKS = 16
+/** A worker hands a file back if its wanted columns are this many times as large as its average ones. */
+const MAX_COLUMN_SKEW = 4
+/** With fewer files, some threads would wait for the last of them. */
+const MIN_FILES_FOR_THREAD = 4
 const MAX_STEP_BYTES = 48 * MiB
 /** A morsel that is a little larger than guessed should still take one step. */
 const MORSEL_PART_OF_STEP = 3 / 4
@@ -161,21 +167,33 @@ export class Scheduler {
   }
 
   /** Joins runs of small files into task groups, once the scan has its workers. Other tasks come alone. */
-  *grouped(tasks: readonly ScanTask[]): Generator<ScanTask | ScanTask[]> {
+  *grouped(tasks: readonly ScanTask[]): Generator<ScanTask | TaskGroup> {
     const maxTasks = Math.min(MAX_GROUP_TASKS, Math.ceil(tasks.length / (2 * this.#threads)))
+    const areMany = tasks.length >= MIN_FILES_FOR_THREAD * this.#threads
     for (let start = 0, end = 0; start < tasks.length; start = end) {
       const isWanted = this.#workers !== undefined && this.#ramp() === 1
       const maxBytes = this.#account.portion(this.#groupBytes, PARTS_AT_ONCE)
       let bytes = 0
       while (isWanted && end < Math.min(tasks.length, start + maxTasks) && canOpenOnWorker(tasks[end])) {
-        bytes += tasks[end].size
-        if (bytes > maxBytes) break
-        end++
+        if (bytes + tasks[end].size > maxBytes) break
+        bytes += tasks[end++].size
       }
-      const isWorthSending = end > start + 1 || (end > start && tasks[start].size >= THRESHOLDS.delegatedBytes)
+      const narrow = isWanted && areMany && end === start ? this.#narrowGroup(tasks[start]) : undefined
+      const isWorthSending = end > start + 1 || (end > start && bytes >= THRESHOLDS.delegatedBytes)
       if (!isWorthSending) end = start + 1
-      yield isWorthSending ? tasks.slice(start, end) : tasks[start]
+      yield isWorthSending ? { tasks: tasks.slice(start, end), bytes } : (narrow ?? tasks[start])
     }
+  }
+
+  /** A group of one large remote file, if the scan gives no rows and seems to read under a part of it. */
+  #narrowGroup(task: ScanTask): TaskGroup | undefined {
+    const { scan } = this.#opener
+    const bytes = (task.size * leavesRead(scan)) / leafCount(scan.readSchema.fields)
+    const maxBytes = Math.ceil(Math.min(task.size, bytes * MAX_COLUMN_SKEW))
+    // Delete files would have to be read before the footer, and not beside it.
+    const isFit = schemeOf(task.location) !== 'file' && canOpenOnWorker(task) && deletesOf(task).every(isVector)
+    if (this.#givesRows || !isFit || this.#workers?.hasMetLargeColumns || maxBytes > this.#partBytes) return undefined
+    return { tasks: [task], bytes: Math.min(bytes, maxBytes), maxBytes }
   }
 
   /** Local files open with no wait, so a run of them would keep this thread from feeding the workers. */
@@ -187,9 +205,9 @@ export class Scheduler {
   }
 
   /** The part for a task group, whose worker holds its bytes already. */
-  partOfGroup(step: StepRunner, fileBytes: number): Part {
-    const bytesFor = (portion: number): number => fileBytes + (this.#givesRows ? portion : 0)
-    return { bytes: fileBytes, fetch: async () => [{ step, bytesFor }] }
+  partOfGroup(step: StepRunner, { bytes, maxBytes = bytes }: TaskGroup): Part {
+    const bytesFor = (portion: number): number => maxBytes + (this.#givesRows ? portion : 0)
+    return { bytes: maxBytes, fetch: async () => [{ step, bytesFor }] }
   }
 
   async *partsOf(group: PrunedRowGroup): AsyncGenerator<Part> {

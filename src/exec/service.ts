@@ -22,7 +22,7 @@ import { ReceivedTables } from './sent-tables.js'
 import { type PartialAggregates, partialBuffers } from './sinks/aggregate.js'
 import { BatchGatherer } from './sinks/batches.js'
 import { batchSchemaOf, type SinkScan } from './sinks/sinks.js'
-import { type GroupedTask, TaskGroupReader } from './task-group.js'
+import { type GroupedTask, TaskGroupReader, TooLarge } from './task-group.js'
 
 /** Less output does not repay a mailbox. */
 const MIN_MAILBOX_BYTES = 2 ** 20
@@ -60,6 +60,7 @@ interface OpenGroupRequest {
   readonly groupId: number
   readonly delegation: Delegation
   readonly tasks: readonly GroupedTask[]
+  readonly maxBytes?: number
 }
 
 export type ScanRequest =
@@ -81,7 +82,8 @@ export interface StepReply extends Omit<Step<unknown>, 'next'> {
 export interface IoReply {
   readonly metrics: ScanMetrics
   readonly failure?: Failure
-  readonly isHandedBack?: boolean
+  /** Why the calling thread must do the work. */
+  readonly handedBack?: 'refused' | 'too-large'
   /** For each morsel that was fetched. */
   readonly segments?: readonly Segment[][]
 }
@@ -143,17 +145,16 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
       const transfer = segments?.flat().map(({ bytes }) => bytes.buffer as ArrayBuffer)
       return { value: { metrics, segments }, transfer }
     } catch (error) {
-      return {
-        value: error instanceof HandedBack ? { metrics, isHandedBack: true } : { metrics, failure: describe(error) },
-      }
+      if (!(error instanceof HandedBack)) return { value: { metrics, failure: describe(error) } }
+      return { value: { metrics, handedBack: error instanceof TooLarge ? 'too-large' : 'refused' } }
     } finally {
       ioUnderWay--
     }
   }
 
-  async function openGroup(io: Io, { groupId, tasks }: OpenGroupRequest): Promise<undefined> {
+  async function openGroup(io: Io, { groupId, tasks, maxBytes }: OpenGroupRequest): Promise<undefined> {
     const unpacked = tasks.map(({ task, deletes }) => ({ task, deletes: tables.unpack(deletes) }))
-    const { reader, failure } = await TaskGroupReader.open(io, scan, unpacked)
+    const { reader, failure } = await TaskGroupReader.open(io, scan, unpacked, maxBytes)
     if (!(failure instanceof HandedBack)) groups.set(groupId, reader)
     if (failure !== undefined) throw failure
   }

@@ -1,13 +1,25 @@
 /** A worker takes a group of small files from end to end: footers, vectors, pruning, fetching and decoding. */
+import { HandedBack } from '../io/delegation.js'
 import type { Io } from '../io/io.js'
 import { addMetrics, newMetrics } from '../metrics.js'
 import type { ScanTask } from '../plan/task.js'
-import { type FetchedRowGroup, fetchRowGroup, passesDictionaries } from './fetch.js'
+import { freeBuffers } from '../runtime/buffers.js'
+import { type FetchedRowGroup, fetchRowGroup, passesDictionaries, rangesOf, sizeOfRanges } from './fetch.js'
 import { closeReader, park } from './idle-readers.js'
 import { openTask } from './open.js'
 import { RowGroupReader } from './reader.js'
 import type { Step, StepBudget, TaskDeletes } from './row-group.js'
 import type { SinkScan } from './sinks/sinks.js'
+
+export interface TaskGroup {
+  readonly tasks: readonly ScanTask[]
+  /** The size of its files, or a guess at what is read of a large one. */
+  readonly bytes: number
+  /** Set for a large file. If more than this is wanted of it, the worker hands it back. */
+  readonly maxBytes?: number
+}
+
+export class TooLarge extends HandedBack {}
 
 export interface GroupedTask {
   /** Its deletes list only the vectors. */
@@ -19,6 +31,8 @@ export interface GroupedTask {
 export class TaskGroupReader {
   readonly #scan: SinkScan
   readonly #rowGroups: FetchedRowGroup[]
+  /** Row groups may share these buffers, so they are freed together. */
+  readonly #fetched: Uint8Array[] = []
   /** It is thrown once the rows before it have been given. */
   #failure?: { error: unknown }
   #reader?: RowGroupReader
@@ -29,10 +43,12 @@ export class TaskGroupReader {
     io: Io,
     scan: SinkScan,
     tasks: readonly GroupedTask[],
+    maxBytes?: number,
   ): Promise<{ reader: TaskGroupReader; failure?: unknown }> {
     const opener = { io, scan, rowsWanted: () => Number.POSITIVE_INFINITY }
     const pending = tasks.map(async ({ task, deletes }) => {
       const groups = await openTask(opener, task, () => deletes)
+      if (maxBytes && sizeOfRanges(groups.flatMap((one) => rangesOf(one))) > maxBytes) throw new TooLarge()
       const fetched = groups.map(async (one) =>
         (await passesDictionaries(opener, one)) ? [await fetchRowGroup(one)] : [],
       )
@@ -41,7 +57,11 @@ export class TaskGroupReader {
     const reader = new TaskGroupReader(scan)
     for (const outcome of await Promise.allSettled(pending)) {
       if (outcome.status === 'rejected') return { reader, failure: outcome.reason }
-      for (const group of outcome.value) reader.#rowGroups.push(group)
+      for (const group of outcome.value) {
+        const { bytes } = group.task
+        reader.#rowGroups.push(group)
+        if ('segments' in bytes) for (const segment of bytes.segments) reader.#fetched.push(segment.bytes)
+      }
     }
     return { reader }
   }
@@ -73,6 +93,7 @@ export class TaskGroupReader {
     } catch (error) {
       this.#failure = { error }
     }
+    if (this.isDone) freeBuffers(this.#fetched.splice(0))
     if (this.#reader) park(this.#reader, idleAllowance)
     return { outputs, bytes, metrics }
   }

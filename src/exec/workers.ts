@@ -11,6 +11,7 @@ import { isPoolShared, PoolClient, type PoolWorker } from '../runtime/pool.js'
 import type { Morsel, Outputs, RowGroupTask, StepBudget, StepRunner, TaskDeletes } from './row-group.js'
 import { SentTables } from './sent-tables.js'
 import type { IoReply, ScanRequest, ScanSetup, StepReply } from './service.js'
+import type { TaskGroup } from './task-group.js'
 
 export { startWorkers } from '../runtime/pool.js'
 
@@ -27,6 +28,8 @@ export interface OpenedGroup {
 }
 
 export class ScanWorkers {
+  /** Set once a worker has handed a file back because too much of it was wanted. */
+  hasMetLargeColumns = false
   readonly #io: Io
   readonly #client: PoolClient<ScanRequest, unknown>
   readonly #unread = new Set<Mailbox>()
@@ -89,7 +92,7 @@ export class ScanWorkers {
 
   /** Has a worker open and fetch some small files. Undefined if the calling thread must do it. */
   async openGroup(
-    tasks: readonly ScanTask[],
+    { tasks, maxBytes }: TaskGroup,
     loadDeleteFiles: (task: ScanTask) => Promise<TaskDeletes>,
   ): Promise<OpenedGroup | undefined> {
     const withVectors = tasks.map((task) => ({
@@ -110,7 +113,7 @@ export class ScanWorkers {
     const reply = await this.#callIo((worker) => {
       pinned = worker
       const sent = grouped.map(({ task, deletes }) => ({ task, deletes: this.#tables.pack(deletes, worker) }))
-      return { value: { kind: 'open-group', groupId, delegation, tasks: sent }, transfer }
+      return { value: { kind: 'open-group', groupId, delegation, tasks: sent, maxBytes }, transfer }
     })
     if (!reply) return undefined
     return {
@@ -141,9 +144,11 @@ export class ScanWorkers {
     // Work that is under way together counts once, since one expired token fails it all.
     const before = this.#handBacks
     const reply = (await this.#client.callIo(request)) as IoReply
-    addMetrics(this.#io.metrics, reply.isHandedBack ? { ...newMetrics(), io: reply.metrics.io } : reply.metrics)
-    this.#handBacks = reply.isHandedBack ? Math.max(this.#handBacks, before + 1) : 0
-    return reply.isHandedBack ? undefined : reply
+    const { handedBack, metrics } = reply
+    addMetrics(this.#io.metrics, handedBack ? { ...newMetrics(), io: metrics.io } : metrics)
+    this.#handBacks = handedBack === 'refused' ? Math.max(this.#handBacks, before + 1) : 0
+    this.hasMetLargeColumns ||= handedBack === 'too-large'
+    return handedBack ? undefined : reply
   }
 
   async #step(request: (worker: PoolWorker) => Envelope<ScanRequest>, worker?: PoolWorker): Promise<StepReply> {

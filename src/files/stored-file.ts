@@ -87,7 +87,7 @@ export class StoredFile<Footer extends FileVersion> {
     }))
   }
 
-  /** Something derived from this version of the file. */
+  /** Something derived from this version of the file. It must hold no view of what was read, which may be freed. */
   protected cached<T>(part: string, load: () => Promise<{ value: T; bytes: number }>): Promise<T> {
     return this.#io.cached(this.#file, `${part} ${this.local?.etag}`, load)
   }

@@ -1,11 +1,13 @@
-import { readFileSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { Socket } from 'node:net'
 import { join } from 'node:path'
-import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest'
+import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest'
 import { THRESHOLDS } from '../../src/exec/thresholds.js'
+import { encodeThrift } from '../../src/files/parquet/thrift-writer.js'
 import { openTable } from '../../src/index.js'
-import { INT32, INT64 } from '../../src/schema/types.js'
+import { INT32, INT64, STRING } from '../../src/schema/types.js'
 import { setProxyVariables, startProxy } from '../support/proxy.js'
+import { int32s, rawParquet } from '../support/raw-parquet.js'
 import { type S3StandIn, s3Error, startS3 } from '../support/s3-stand-in.js'
 import { scratchFolders } from '../support/scratch.js'
 import { failEvery } from '../support/stand-in.js'
@@ -85,6 +87,62 @@ test('of a large file, the calling thread fetches only the footer', async () => 
   await expectLiveRows('large', await scanOf('large'))
   const ofData = sentHere().filter((text) => text.includes('.parquet'))
   expect(ofData.map((text) => /range: bytes=-/.test(text))).toEqual([true, true])
+})
+
+describe('an aggregate over many files that are too large for a task group', () => {
+  const [files, rows] = [8, 100]
+  const ids = range(files * rows).filter((id) => id % rows !== 7)
+  const textOf = (id) => String(id).padStart(4, '0').repeat(100)
+  const numbers = Object.fromEntries(range(7).map((index) => [`n${index}`, INT32]))
+
+  beforeAll(() => {
+    writeDelta(join(lake, 'wide'), {
+      fields: fieldsFrom({ id: INT32, text: STRING, ...numbers }),
+      files: range(files).map((file) => ({
+        rows: range(rows, file * rows).map((id) => ({ id, text: textOf(id) })),
+        deleted: [7],
+        inline: file % 2 === 0,
+        stats: false,
+        parquet: { codec: 'UNCOMPRESSED', dictionary: false, statistics: 'None' },
+      })),
+    })
+    THRESHOLDS.groupBytes = 1000
+    return () => Object.assign(THRESHOLDS, { groupBytes: 2 ** 20 })
+  })
+
+  test('is left to the workers, footers and vectors too, if it reads a small column', async () => {
+    const sentHere = watchRequests()
+    const scan = await scanOf('wide')
+    const [{ 'sum(id)': total }] = await scan.aggregate(['sum(id)'])
+    expect(Number(total)).toBe(ids.reduce((sum, id) => sum + id))
+    expect(sentHere().filter((text) => /\.(parquet|bin) /.test(text))).toEqual([])
+    expect(s3.requests.filter(isData)).toHaveLength(files)
+    expect(scan.metrics).toMatchObject({ files: { read: files }, rows: { deleted: files } })
+  })
+
+  test('is handed back, and counted once, if its column is most of each file', async () => {
+    const sentHere = watchRequests()
+    const scan = await scanOf('wide')
+    const [{ 'max(text)': last, 'count(text)': count }] = await scan.aggregate(['max(text)', 'count(text)'])
+    expect([last, Number(count)]).toEqual([textOf(ids.at(-1)), ids.length])
+    expect(sentHere().filter((text) => text.includes('.parquet'))).toHaveLength(files)
+    expect(scan.metrics).toMatchObject({ files: { read: files }, rows: { deleted: files } })
+    expect(scan.metrics.io.requests).toBe(s3.requests.length)
+  })
+})
+
+test('a cached bloom filter of unrecorded length outlives the bytes of its small file', async () => {
+  const bitset = Buffer.alloc(8192, 255)
+  const filter = Buffer.concat([encodeThrift({ 1: bitset.length, 2: { 1: {} }, 3: { 1: {} }, 4: { 1: {} } }), bitset])
+  const pages = [
+    { body: int32s(4, 5, 6), values: 3 },
+    { body: filter, values: 0 },
+  ]
+  const write = (meta) => Buffer.from(rawParquet({ 1: 1, 3: 0, 4: 'id' }, [{ rows: 3, pages, meta }]))
+  mkdirSync(join(lake, 'bloom'))
+  const file = write({ 14: BigInt(write({}).indexOf(filter)) })
+  for (const index of range(16)) writeFileSync(join(lake, 'bloom', `${index}.parquet`), file)
+  for (const _ of range(3)) expect(await (await scanOf('bloom', { cache: {} }, { where: 'id = 5' })).count()).toBe(16)
 })
 
 test.each(['small', 'large'])('workers retry transient failures of %s files', async (name) => {

@@ -1,9 +1,11 @@
 /** The kinds of sink, each described by plain data so that any thread can make one. */
+
 import { POSITION_DELETE_SCHEMA, PositionCollector } from '../../../deletes/positions.js'
 import type { RowSet } from '../../../deletes/row-set.js'
 import type { Batch, BatchSchema } from '../../columns/column.js'
 import type { LineFormat, Lines } from '../../columns/lines/lines.js'
 import type { ReadContext } from '../../files/read-context.js'
+import { leafCount } from '../../schema/types.js'
 import type { Operands } from '../operand.js'
 import type { Aggregation, ScanSpec } from '../spec.js'
 import { AggregateSink, type PartialAggregates } from './aggregate.js'
@@ -56,6 +58,11 @@ export function sinkOperandIds(sink: SinkSpec): number[] {
   const { groupBy, aggregates, program } = sink.aggregation
   if (program) return program.inputs.map(({ id }) => id)
   return [...groupBy, ...aggregates.flatMap(({ fieldId }) => fieldId ?? [])]
+}
+
+/** Roughly how many leaf columns a scan decodes. */
+export function leavesRead({ output, conjuncts, sink }: SinkScan): number {
+  return Math.max(1, leafCount(output.fields) + conjuncts.length + sinkOperandIds(sink).length)
 }
 
 export function openSink(scan: SinkScan, location: string, context: ReadContext, operands: Operands): Sink<unknown> {

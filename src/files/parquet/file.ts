@@ -41,7 +41,7 @@ export class ParquetFile extends StoredFile<Footer> {
       if (!range || !this.#holds(offset, range.end)) return undefined
       const whole =
         range.end <= bytes.length ? bytes : (await this.read([{ start: offset, end: offset + range.end }]))[0].bytes
-      return whole.subarray(range.start, range.end)
+      return whole.slice(range.start, range.end)
     })
   }
 
