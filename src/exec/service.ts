@@ -8,6 +8,7 @@ import { ENDED } from '../io/abort.js'
 import { delegatedIo } from '../io/delegated-io.js'
 import { type Delegation, HandedBack } from '../io/delegation.js'
 import type { ByteRange, FileRef, Io } from '../io/io.js'
+import { splitRange } from '../io/ranges.js'
 import { newMetrics, type ScanMetrics } from '../metrics.js'
 import { dropShared } from '../platform/node/memory.js'
 import { fillMailbox, HAS_MAILBOXES, type Mailbox, nextTurn } from '../platform/node/threads.js'
@@ -200,7 +201,8 @@ function letSocketsRead(): Promise<void> | undefined {
 
 /** The morsels may go to different workers, so each gets buffers of its own. */
 async function fetchMorsels(io: Io, { file, ranges }: FetchRequest): Promise<Segment[][]> {
-  const wanted = unite(ranges.flat().map(({ start, end }) => [start, end])).map(([start, end]) => ({ start, end }))
+  // Cut as requests are, so that their answers need no joining.
+  const wanted = unite(ranges.flat().map(({ start, end }) => [start, end])).flatMap(([start, end]) => splitRange({ start, end }))
   const parts = await io.readRanges(file, wanted)
   const fetched = parts.map((bytes, index) => ({ start: wanted[index].start, bytes }))
   if (ranges.length === 1 && parts.every(({ byteLength, buffer }) => byteLength === buffer.byteLength)) return [fetched]
