@@ -7,6 +7,7 @@
  */
 import type { FileBytes, Segment } from '../files/read-context.js'
 import { rowsIn } from '../files/row-ranges.js'
+import type { ByteRange } from '../io/io.js'
 import { schemeOf } from '../io/location.js'
 import { affordableWorkers, type MemoryAccount, memoryBudget } from '../memory.js'
 import { deletesOf, isVector, type ScanTask } from '../plan/task.js'
@@ -20,6 +21,7 @@ import { MorselSizer, type RowGroup } from './morsel-sizer.js'
 import type { Opener, PrunedRowGroup } from './open.js'
 import { RowGroupReader } from './reader.js'
 import { type Morsel, type StepRunner, valuesInRow } from './row-group.js'
+import type { Parcel } from './service.js'
 import { givesRows, leavesRead } from './sinks/sinks.js'
 import type { TaskGroup } from './task-group.js'
 import { THRESHOLDS } from './thresholds.js'
@@ -287,12 +289,12 @@ export class Scheduler {
     const { file } = group
     const ranges = morsels.map((morsel) => rangesOf(group, morsel))
     const remote = sizeOfRanges(ranges.flat()) >= THRESHOLDS.delegatedBytes ? file.remote : undefined
-    let segments = remote && (await workers.fetch(remote, ranges))
-    if (!segments) {
+    let parcels = remote && (await workers.fetch(remote, ranges))
+    if (!parcels) {
       const fetched = await file.read(rangesOf(group, rows))
-      segments = ranges.map((ofMorsel) => copyRanges(fetched, ofMorsel))
+      parcels = ranges.map((ofMorsel) => copyOf(fetched, ofMorsel))
     }
-    return segments.map((ofMorsel, index) => this.#onWorker(workers, group, ofMorsel, morsels[index]))
+    return parcels.map((parcel, index) => this.#onWorker(workers, group, parcel, morsels[index]))
   }
 
   /** The morsels of a local file share one task, so that a worker keeps its reader. Each other one brings its bytes. */
@@ -303,7 +305,7 @@ export class Scheduler {
       const morsel = { start, end: this.#sizer.endOf(group, 'path' in bytes, { start, end: rows.end }) }
       yield 'path' in bytes
         ? this.#measured(group, morsel, shared(morsel), 0)
-        : this.#onWorker(workers, group, copyRanges(bytes.segments, rangesOf(group, morsel)), morsel)
+        : this.#onWorker(workers, group, copyOf(bytes.segments, rangesOf(group, morsel)), morsel)
       start = morsel.end
     }
   }
@@ -327,9 +329,9 @@ export class Scheduler {
     return { step, bytesFor: (portion) => fetchedBytes + this.#sizer.outputBytes({ format, task }, morsel, portion) }
   }
 
-  #onWorker(workers: ScanWorkers, group: RowGroup, segments: readonly Segment[], morsel: Morsel): Ready {
-    const run = workers.share({ ...group.task, bytes: { segments } }, morsel.end - morsel.start)(morsel)
-    return this.#measured(group, morsel, run, sizeOfSegments(segments))
+  #onWorker(workers: ScanWorkers, group: RowGroup, { size, segments, mailbox }: Parcel, morsel: Morsel): Ready {
+    const run = workers.share({ ...group.task, bytes: { segments } }, morsel.end - morsel.start, mailbox)(morsel)
+    return this.#measured(group, morsel, run, size)
   }
 
   #measured(group: RowGroup, morsel: Morsel, run: StepRunner, fetchedBytes: number): Ready {
@@ -340,6 +342,11 @@ export class Scheduler {
   #checkOpen(): void {
     if (this.#isClosed) throw new DOMException('The scan has ended.', 'AbortError')
   }
+}
+
+function copyOf(fetched: readonly Segment[], ranges: readonly ByteRange[]): Parcel {
+  const segments = copyRanges(fetched, ranges)
+  return { size: sizeOfSegments(segments), segments }
 }
 
 /** Each `import()` resolves its path again, and every delete file is a scan. */

@@ -11,11 +11,18 @@ import type { ByteRange, FileRef, Io } from '../io/io.js'
 import { splitRange } from '../io/ranges.js'
 import { newMetrics, type ScanMetrics } from '../metrics.js'
 import { dropShared } from '../platform/node/memory.js'
-import { fillMailbox, HAS_MAILBOXES, type Mailbox, nextTurn } from '../platform/node/threads.js'
+import {
+  fillMailbox,
+  HAS_MAILBOXES,
+  type Mailbox,
+  nextTurn,
+  type Transferable,
+  takeFromMailbox,
+} from '../platform/node/threads.js'
 import { freeBuffers, messagesOf, transferablesOf } from '../runtime/buffers.js'
 import type { Envelope } from '../runtime/messages.js'
 import { describe, type Failure, type Service } from '../runtime/serve.js'
-import { copyRanges } from './fetch.js'
+import { buffersOf, copyRanges, sizeOfSegments } from './fetch.js'
 import { closeReader, park } from './idle-readers.js'
 import { RowGroupReader } from './reader.js'
 import type { Morsel, RowGroupTask, Step, StepBudget } from './row-group.js'
@@ -36,11 +43,21 @@ export interface ScanSetup {
   readonly idleAllowance: number
 }
 
+/** The fetched bytes of one morsel. */
+export interface Parcel {
+  readonly size: number
+  readonly segments: readonly Segment[]
+  /** Holds the segments in their place, so that they set off no collection on their way through the calling thread. */
+  readonly mailbox?: Mailbox
+}
+
 interface MorselRequest {
   readonly kind: 'morsel'
   readonly readerId: number
   /** Only for a worker that does not have this reader yet. */
   readonly task?: RowGroupTask
+  /** Holds the task's segments. */
+  readonly mailbox?: Mailbox
   readonly morsel: Morsel
   readonly from: number
   /** The worker then closes the reader by itself when the morsel is done. */
@@ -86,7 +103,7 @@ export interface IoReply {
   /** Why the calling thread must do the work. */
   readonly handedBack?: 'refused' | 'too-large'
   /** For each morsel that was fetched. */
-  readonly segments?: readonly Segment[][]
+  readonly parcels?: readonly Parcel[]
 }
 
 /** Of all scans on this worker. */
@@ -109,7 +126,8 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
   }
 
   async function stepMorsel(request: MorselRequest): Promise<Envelope<StepReply>> {
-    const { readerId, task, morsel, from, isOnlyMorsel, budget } = request
+    const { readerId, morsel, from, isOnlyMorsel, budget } = request
+    const task = taskIn(request)
     if (task) readers.set(readerId, openReader(tables.unpack(task)))
     await letSocketsRead()
     const reader = await readers.get(readerId)
@@ -143,8 +161,9 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
     ioUnderWay++
     try {
       const segments = await work(delegatedIo(delegation, threads, metrics, controller.signal))
-      const transfer = segments?.flat().map(({ bytes }) => bytes.buffer as ArrayBuffer)
-      return { value: { metrics, segments }, transfer }
+      const parcels = segments?.map(parcelOf)
+      const transfer = parcels?.flatMap<Transferable>(({ mailbox, segments }) => mailbox ?? buffersOf(segments))
+      return { value: { metrics, parcels }, transfer }
     } catch (error) {
       if (!(error instanceof HandedBack)) return { value: { metrics, failure: describe(error) } }
       return { value: { metrics, handedBack: error instanceof TooLarge ? 'too-large' : 'refused' } }
@@ -189,6 +208,19 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
   }
 }
 
+function parcelOf(segments: readonly Segment[]): Parcel {
+  const size = sizeOfSegments(segments)
+  if (!HAS_MAILBOXES) return { size, segments }
+  return { size, segments: [], mailbox: fillMailbox([{ value: segments, transfer: buffersOf(segments) }]) }
+}
+
+function taskIn({ task, mailbox }: MorselRequest): RowGroupTask | undefined {
+  if (!task || !mailbox) return task
+  const segments = takeFromMailbox<Segment[]>(mailbox) ?? []
+  mailbox.close()
+  return { ...task, bytes: { segments } }
+}
+
 /** Frees the bytes that came with it, so that the next task's copies need no fresh pages. */
 function freeTask({ bytes, deleted }: RowGroupTask): void {
   freeBuffers([...('segments' in bytes ? bytes.segments : []), ...deleted.rows].map((part) => part.bytes))
@@ -202,7 +234,9 @@ function letSocketsRead(): Promise<void> | undefined {
 /** The morsels may go to different workers, so each gets buffers of its own. */
 async function fetchMorsels(io: Io, { file, ranges }: FetchRequest): Promise<Segment[][]> {
   // Cut as requests are, so that their answers need no joining.
-  const wanted = unite(ranges.flat().map(({ start, end }) => [start, end])).flatMap(([start, end]) => splitRange({ start, end }))
+  const wanted = unite(ranges.flat().map(({ start, end }) => [start, end])).flatMap(([start, end]) =>
+    splitRange({ start, end }),
+  )
   const parts = await io.readRanges(file, wanted)
   const fetched = parts.map((bytes, index) => ({ start: wanted[index].start, bytes }))
   if (ranges.length === 1 && parts.every(({ byteLength, buffer }) => byteLength === buffer.byteLength)) return [fetched]

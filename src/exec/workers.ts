@@ -1,6 +1,5 @@
 /** Runs one scan's work on the pool's workers. It is loaded only for a scan that is large enough to use them. */
 import { LakescanError } from '../errors.js'
-import type { Segment } from '../files/read-context.js'
 import type { Delegation } from '../io/delegation.js'
 import type { ByteRange, FileRef, Io } from '../io/io.js'
 import { addMetrics, newMetrics } from '../metrics.js'
@@ -8,9 +7,10 @@ import { deletesOf, isVector, type ScanTask } from '../plan/task.js'
 import { type Mailbox, takeFromMailbox } from '../platform/node/threads.js'
 import type { Envelope } from '../runtime/messages.js'
 import { isPoolShared, PoolClient, type PoolWorker } from '../runtime/pool.js'
+import { buffersOf } from './fetch.js'
 import type { Morsel, Outputs, RowGroupTask, StepBudget, StepRunner, TaskDeletes } from './row-group.js'
 import { SentTables } from './sent-tables.js'
-import type { IoReply, ScanRequest, ScanSetup, StepReply } from './service.js'
+import type { IoReply, Parcel, ScanRequest, ScanSetup, StepReply } from './service.js'
 import type { TaskGroup } from './task-group.js'
 
 export { startWorkers } from '../runtime/pool.js'
@@ -45,9 +45,10 @@ export class ScanWorkers {
 
   /**
    * Gives a runner for each morsel of `task`, which together have `rows` rows. A worker is sent the task with the first
-   * morsel that it gets, and keeps its reader until all are done. Segments are transferred, so they serve one morsel.
+   * morsel that it gets, and keeps its reader until all are done. Segments are transferred, so they serve one morsel,
+   * as does a mailbox that holds them.
    */
-  share(task: RowGroupTask, rows: number): (morsel: Morsel) => StepRunner {
+  share(task: RowGroupTask, rows: number, mailbox?: Mailbox): (morsel: Morsel) => StepRunner {
     const readerId = ++this.#lastId
     const holders = new Set<PoolWorker>()
     let rowsLeft = rows
@@ -60,16 +61,18 @@ export class ScanWorkers {
           const sent = holders.has(worker) ? undefined : packTask(this.#tables.pack(task, worker))
           holders.add(worker)
           pinned = worker
+          const mailboxes = mailbox && this.#unread.delete(mailbox) ? [mailbox] : []
           const value = {
             kind: 'morsel',
             readerId,
             task: sent?.value,
+            mailbox: mailboxes.at(0),
             morsel,
             from,
             isOnlyMorsel,
             budget: budgetOf(portion),
           } as const
-          return { value, transfer: sent?.transfer }
+          return { value, transfer: [...(sent?.transfer ?? []), ...mailboxes] }
         }, pinned)
         const { next = morsel.end } = reply
         rowsLeft -= next - from
@@ -83,11 +86,12 @@ export class ScanWorkers {
   }
 
   /** Has a worker fetch the ranges of each of some morsels. Undefined if the calling thread must do it. */
-  async fetch(file: FileRef, ranges: readonly (readonly ByteRange[])[]): Promise<readonly Segment[][] | undefined> {
+  async fetch(file: FileRef, ranges: readonly (readonly ByteRange[])[]): Promise<readonly Parcel[] | undefined> {
     const delegation = await this.#delegate([file.location])
     const reply = delegation && (await this.#callIo(() => ({ value: { kind: 'fetch', delegation, file, ranges } })))
     if (reply?.failure) throw new LakescanError(reply.failure.code, reply.failure.message)
-    return reply?.segments
+    for (const { mailbox } of reply?.parcels ?? []) if (mailbox) this.#keep(mailbox)
+    return reply?.parcels
   }
 
   /** Has a worker open and fetch some small files. Undefined if the calling thread must do it. */
@@ -156,10 +160,14 @@ export class ScanWorkers {
     return reply.mailbox ? { ...reply, outputs: this.#pending(reply.mailbox) } : reply
   }
 
-  /** V8 does not see batches in a mailbox, so those that are ready early neither cause its collections nor outlive them. */
-  #pending(mailbox: Mailbox): Outputs<unknown> {
+  #keep(mailbox: Mailbox): void {
     if (this.#isClosed) mailbox.close()
     else this.#unread.add(mailbox)
+  }
+
+  /** V8 does not see batches in a mailbox, so those that are ready early neither cause its collections nor outlive them. */
+  #pending(mailbox: Mailbox): Outputs<unknown> {
+    this.#keep(mailbox)
     let received: unknown[] = []
     const shift = (): unknown => {
       if (received.length > 0) return received.shift()
@@ -182,7 +190,7 @@ function budgetOf(portion: number): StepBudget {
 }
 
 function packTask(task: RowGroupTask): Envelope<RowGroupTask> {
-  const transfer = 'path' in task.bytes ? [] : task.bytes.segments.map(({ bytes }) => bytes.buffer as ArrayBuffer)
+  const transfer = 'path' in task.bytes ? [] : buffersOf(task.bytes.segments)
   return { value: { ...task, ...packDeletes(task, transfer) }, transfer }
 }
 
