@@ -6,6 +6,7 @@ import { batchCursors, runCount, runLines } from '../exec/run.js'
 import { projectionOf } from '../exec/sinks/projection.js'
 import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../exec/spec.js'
 import type { ExportResult } from '../export/protocol.js'
+import type { ExportReading } from '../export/reading.js'
 import type { ColumnRef } from '../expr/predicate.js'
 import type { Select } from '../expr/select.js'
 import type { Io } from '../io/io.js'
@@ -19,7 +20,7 @@ import { checkOptions, FLAG, invalidArgument, TEXT_LIST } from '../schema/valida
 import { collect } from '../util/concurrent.js'
 import { bindAggregation } from './aggregates.js'
 import type { ExportOptions } from './export/options.js'
-import { exportScan, exportStepBytes } from './export/scan.js'
+import { exportScan } from './export/scan.js'
 import { type ScanOptions, SHARD_COUNT } from './options.js'
 import { type Query, refuseInParts, wholeTableOption } from './query.js'
 import { collectRows, type StreamFormat, type StreamOptions, streamBytes, streamRows } from './results.js'
@@ -153,8 +154,7 @@ export class Scan implements AsyncIterable<RecordBatch> {
   /** Writes the rows as Parquet files, all or none. The shards of one scan write one export, which the last commits. */
   async export(destination: string | URL, options: ExportOptions = {}): Promise<ExportResult> {
     const query = await perform(this.#operation(), (io) => this.#bound(io))
-    const stepBytes = exportStepBytes(query.output.fields, options.partitionBy)
-    const batches = () => this.batches(this.#options.signal, stepBytes)
+    const batches = (reading: ExportReading) => this.batches(this.#options.signal, reading)
     const scan = { session: this.#session, options: this.#options, query, batches }
     return exportScan(scan, destination, options)
   }
@@ -166,8 +166,8 @@ export class Scan implements AsyncIterable<RecordBatch> {
   }
 
   /** @internal */
-  batches(signal = this.#options.signal, stepBytes?: number): AsyncGenerator<Batch> {
-    return new CursorStream(this.#batchCursors(signal, stepBytes), { signal })
+  batches(signal = this.#options.signal, reading?: ExportReading): AsyncGenerator<Batch> {
+    return new CursorStream(this.#batchCursors(signal, reading), { signal })
   }
 
   /**
@@ -211,17 +211,19 @@ export class Scan implements AsyncIterable<RecordBatch> {
     })
   }
 
-  #batchCursors(signal = this.#options.signal, stepBytes?: number): AsyncGenerator<Cursor<Batch>> {
-    return stream({ ...this.#startRun(), signal }, (io) => this.#read(io, { ...this.#runOptions(), stepBytes }))
+  #batchCursors(signal = this.#options.signal, reading?: ExportReading): AsyncGenerator<Cursor<Batch>> {
+    return stream({ ...this.#startRun(), signal }, (io) => this.#read(io, reading))
   }
 
-  async *#read(io: Io, options: RunOptions): AsyncGenerator<Cursor<Batch>> {
+  async *#read(io: Io, reading?: ExportReading): AsyncGenerator<Cursor<Batch>> {
     const query = await this.#bound(io)
     const { select } = query
     const spec = this.#spec(query)
-    if (!select) return yield* batchCursors(io, spec, tasksOf(io, query), options)
-    if (!select.groupBy && select.orderBy.length === 0) {
-      const { projection, output } = projectionOf(select.computations, select.columns, spec.output.stringLayouts)
+    const options = { ...this.#runOptions(), stepBytes: reading?.stepBytes }
+    if (!select || (!select.groupBy && select.orderBy.length === 0)) {
+      const columns = select?.columns ?? reading?.columns
+      const { projection, output = spec.output } =
+        (columns && projectionOf(select?.computations ?? [], columns, spec.output.stringLayouts)) ?? {}
       return yield* batchCursors(io, { ...spec, output }, tasksOf(io, query), options, projection)
     }
     for await (const batch of this.#select(io, query, select)) {

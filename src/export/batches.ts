@@ -1,19 +1,18 @@
 /**
- * Prepares batches for the writer: fits a caller's Arrow batches to the schema, refuses values that a file must not
- * hold, and narrows small decimals.
+ * Prepares batches for the writer: fits a caller's Arrow batches to the schema, and refuses values that a file must
+ * not hold.
  */
 import type { RecordBatch } from 'apache-arrow'
 import { columnFromArrow, fieldsFromArrow } from '../columns/arrow.js'
-import { bytesOf, offsetsOf, viewAs } from '../columns/buffers.js'
+import { offsetsOf } from '../columns/buffers.js'
 import { type Batch, type Column, isValid } from '../columns/column.js'
 import { sliceColumn } from '../columns/select.js'
 import { invalidTextPaths } from '../columns/utf8.js'
 import { LakescanError } from '../errors.js'
-import { childrenOf, type Field, INT32, INT64, isPrimitive, type Type, typeName } from '../schema/types.js'
+import { childrenOf, type Field, isPrimitive, type Type, typeName } from '../schema/types.js'
 import { endWithin } from './sizes.js'
 
 const MAX_COPY_BYTES = 8 * 2 ** 20
-const DECIMAL_WORDS = 4
 
 function mismatch(reason: string): LakescanError {
   return new LakescanError('invalid-argument', `A batch does not fit the export's schema: ${reason}`)
@@ -110,38 +109,4 @@ function itemsOf(column: Column, isChosen: (row: number) => boolean): Uint8Array
   const items = new Uint8Array(offsets[column.length])
   for (let row = 0; row < column.length; row++) if (isChosen(row)) items.fill(1, offsets[row], offsets[row + 1])
   return items
-}
-
-/** 32-bit words a value, or nothing for a field that stays as it is. */
-function wordsOf({ type }: Field): 1 | 2 | undefined {
-  if (type.kind !== 'decimal' || type.precision > 18) return undefined
-  return type.precision > 9 ? 2 : 1
-}
-
-/**
- * Parquet stores a decimal of up to 18 digits as an integer, and Arrow gives it 16 bytes. Narrowing such columns first
- * makes every later copy smaller. They are encoded as integers, and `assemble.ts` marks them as decimals again.
- */
-export function narrowField(field: Field): Field {
-  const words = wordsOf(field)
-  return words ? { ...field, type: words === 1 ? INT32 : INT64 } : field
-}
-
-export function narrowColumn(field: Field, column: Column): Column {
-  const words = wordsOf(field)
-  if (!words) return column
-  const wide = viewAs(Int32Array, column.values)
-  const narrow = new Int32Array(column.length * words)
-  for (let row = 0, from = 0, to = 0; row < column.length; row++, from += DECIMAL_WORDS) {
-    narrow[to++] = wide[from]
-    if (words === 2) narrow[to++] = wide[from + 1]
-    const sign = wide[from + words - 1] >> 31
-    const isWhole = wide[from + words] === sign && wide[from + 2] === sign && wide[from + 3] === sign
-    if (isWhole || !isValid(column, row)) continue
-    throw new LakescanError(
-      'overflow',
-      `Column "${field.name}" holds a value with more digits than ${typeName(field.type)}. Give it more precision.`,
-    )
-  }
-  return { ...column, values: bytesOf(narrow) }
 }

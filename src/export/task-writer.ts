@@ -10,10 +10,11 @@ import { MemoryAccount } from '../memory.js'
 import { newMetrics } from '../metrics.js'
 import { freeBatches, freeBuffers, sizeOf } from '../runtime/buffers.js'
 import type { Field } from '../schema/types.js'
-import { checkValues, narrowColumn, narrowField } from './batches.js'
+import { checkValues } from './batches.js'
 import { CODECS, type Codec } from './encode.js'
 import { Encoders } from './encoders.js'
 import { OpenFiles } from './files.js'
+import { narrowColumn, narrowField } from './narrow.js'
 import { Partitioner } from './partitioner.js'
 import type { CommitProtocol, StagedFile, TaskAttempt } from './protocol.js'
 import { bytesBetween, endWithin } from './sizes.js'
@@ -99,7 +100,7 @@ export class TaskWriter {
       partitionBy.includes(field.name) ? plain[index] : narrowColumn(field, plain[index])
     const batch = { length, columns: fields.map(narrow) }
     if (this.#settings.ownsBatches) {
-      const isNarrowed = (index: number) => this.#fields[index] !== fields[index]
+      const isNarrowed = (index: number) => batch.columns[index] !== plain[index]
       freeBuffers(columns.flatMap(({ values }, index) => (values && isNarrowed(index) ? values : [])))
     }
     if (partitionBy.length === 0) await this.#add('', batch, 0, length)

@@ -1,7 +1,15 @@
 /** Binds what a scan returns, where that is more than stored columns: expressions, groups and an order. */
 import { hasCode, LakescanError } from '../errors.js'
 import { findColumn, project } from '../schema/projection.js'
-import { checkReadable, type Field, isPrimitive, pathTo, type Type, typeName } from '../schema/types.js'
+import {
+  checkReadable,
+  type Field,
+  isPrimitive,
+  type PrimitiveType,
+  pathTo,
+  type Type,
+  typeName,
+} from '../schema/types.js'
 import { invalidArgument } from '../schema/validate.js'
 import { Binder } from './bind.js'
 import { familyOf } from './compare.js'
@@ -38,7 +46,7 @@ export interface Select {
 
 /** @internal A column of the result is a value, or is built by the file's reader, `depth` structs down from `stored`. */
 export type ResultColumn = { readonly field: Field } & (
-  | { readonly value: Ref }
+  | { readonly value: Ref; readonly unscaledAs?: PrimitiveType }
   | { readonly stored: Field; readonly depth: number }
 )
 

@@ -2,7 +2,6 @@
 import type { Table as ArrowTable, RecordBatch, Schema } from 'apache-arrow'
 import { FILE_RULES } from '../api/export/options.js'
 import { checkApartFrom, chooseProtocol, digestOf, writerSettings } from '../api/export/run.js'
-import { exportStepBytes } from '../api/export/scan.js'
 import type { Scan } from '../api/scan.js'
 import { scanPlan } from '../api/scan-plan.js'
 import { fieldsFromArrow } from '../columns/arrow.js'
@@ -12,6 +11,7 @@ import { fitBatch } from '../export/batches.js'
 import { openProtocol } from '../export/destination.js'
 import { describeJob } from '../export/job.js'
 import type { ExportJob, ExportResult } from '../export/protocol.js'
+import { exportReading } from '../export/reading.js'
 import { runTask } from '../export/run.js'
 import { redact, toLocation } from '../io/location.js'
 import { type Plan, readPlan } from '../plan/saved/plan.js'
@@ -98,9 +98,9 @@ export function exportActivities(
       const [plan, job] = await Promise.all([scratch.load<Plan>('plan'), scratch.load<ExportJob>('job')])
       const scan = scanPlan(plan, { ...options, group, signal })
       const transform = transformOf(run.input)
-      const stepBytes = exportStepBytes(job.fields, job.partitionBy)
+      const reading = exportReading((await scan.batchSchema()).fields, job)
       const batches = () =>
-        transform ? transformed(scan, transform, job.fields, signal) : scan.batches(undefined, stepBytes)
+        transform ? transformed(scan, transform, job.fields, signal) : scan.batches(undefined, reading)
       const settings = {
         ...writerSettings({ ...run.input.options, threads: options.threads }),
         ownsBatches: true,

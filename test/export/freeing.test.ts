@@ -41,6 +41,13 @@ test.each([
   expect(lines(rows.sort((a, b) => a.id - b.id)) === lines(expected)).toBe(true)
 })
 
+test('a decimal that is named in another letter case still gives the partitions their values', async () => {
+  const out = scratch()
+  await (await openTable(source)).scan({ limit: 5 }).export(out, { partitionBy: ['PRICE'] })
+  const rows = await collect((await openTable(out)).scan().rows())
+  expect(lines(rows.sort((a, b) => a.id - b.id))).toEqual(lines(ROWS.slice(0, 5)))
+})
+
 test("a caller's batches are left whole", async () => {
   const id = Int32Array.from(ROWS, (row) => row.id)
   await exportBatches(arrow.makeTable({ id }), scratch(), { rowGroupSize: 3000 })

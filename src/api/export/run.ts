@@ -1,9 +1,11 @@
 /** Runs an export whose options have been checked. It loads the writer, so import it with `await import()`. */
+
 import type { Batch } from '../../columns/column.js'
 import { checkApart, checkOutsideTables, openProtocol } from '../../export/destination.js'
 import type { Codec } from '../../export/encode.js'
 import { describeJob } from '../../export/job.js'
 import type { CommitProtocol, ExportMode, ExportResult } from '../../export/protocol.js'
+import { type ExportReading, exportReading } from '../../export/reading.js'
 import { runExport } from '../../export/run.js'
 import type { WriterSettings } from '../../export/task-writer.js'
 import { parentOf, schemeOf, toLocation } from '../../io/location.js'
@@ -36,7 +38,7 @@ export interface ExportSource {
   readonly origin?: Origin
   /** Set if the batches are copies, which the export may free. A scan's always are. */
   readonly ownsBatches?: boolean
-  batches(): AsyncGenerator<Batch>
+  batches(reading: ExportReading): AsyncGenerator<Batch>
 }
 
 export async function exportRows(
@@ -57,7 +59,14 @@ export async function exportRows(
     ownsBatches: origin !== undefined || source.ownsBatches,
     writesAtOnce: !options.protocol && schemeOf(destination) === 'file',
   }
-  return runExport({ protocol, job, task: shard.index, settings, signal, batches })
+  return runExport({
+    protocol,
+    job,
+    task: shard.index,
+    settings,
+    signal,
+    batches: () => batches(exportReading(fields, job)),
+  })
 }
 
 export function writerSettings(options: ExportOptions): WriterSettings {

@@ -1,22 +1,19 @@
 import type { Batch } from '../../columns/column.js'
 import type { ExportResult } from '../../export/protocol.js'
+import type { ExportReading } from '../../export/reading.js'
 import { connectionOptions } from '../../io/settings.js'
-import { type Field, leafCount } from '../../schema/types.js'
 import { checkOptions, invalidArgument } from '../../schema/validate.js'
 import type { ScanOptions } from '../options.js'
 import type { Query } from '../query.js'
 import { perform, type Session } from '../session.js'
 import { EXPORT_RULES, type ExportOptions } from './options.js'
 
-const MiB = 2 ** 20
-const STEP_BYTES = { min: 4 * MiB, forLeaf: MiB, max: 16 * MiB, partitioned: 8 * MiB }
-
 /** What an export needs of a scan. */
 export interface ExportedScan {
   readonly session: Session
   readonly options: ScanOptions
   readonly query: Query
-  batches(): AsyncGenerator<Batch>
+  batches(reading: ExportReading): AsyncGenerator<Batch>
 }
 
 export async function exportScan(scan: ExportedScan, to: string | URL, options: ExportOptions): Promise<ExportResult> {
@@ -46,15 +43,6 @@ export async function exportScan(scan: ExportedScan, to: string | URL, options: 
     const origin = { location: table.location, query: [table.version, conjuncts, limit, ...shaping], tasks }
     return exportRows({ fields: output.fields, shard, origin, batches }, to, settings)
   })
-}
-
-/**
- * Encoding sets an export's pace, and splitting rows by partition is slower still, so its scan takes small steps. Each
- * step may decode one page of each column again, which is why wider tables get larger ones.
- */
-export function exportStepBytes(fields: readonly Field[], partitionBy: readonly string[] = []): number {
-  const max = partitionBy.length > 0 ? STEP_BYTES.partitioned : STEP_BYTES.max
-  return Math.min(max, Math.max(STEP_BYTES.min, STEP_BYTES.forLeaf * leafCount(fields)))
 }
 
 /** The table's `anonymous` setting does not apply to the destination. */

@@ -102,6 +102,11 @@ export class Evaluator {
     return maker.toColumn(vector, layout) ?? toLayout(maker.toWholeColumn(vector), layout)
   }
 
+  /** A decimal's unscaled values, as the integers of `type`, which has the width of its vector. */
+  unscaled(id: number, type: PrimitiveType): Column {
+    return this.#workspace.maker.toWholeColumn({ ...this.vector(id), type })
+  }
+
   /** The address of a bit for each row. */
   passing(predicate: Predicate): number {
     const test = this.#tests.get(predicate) ?? this.#compileTest(predicate)

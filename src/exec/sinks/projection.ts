@@ -47,7 +47,10 @@ export function projectBatch(
   let next = 0
   const build = (column: ResultColumn) => {
     const layout = schema.stringLayouts?.[column.field.id]
-    if ('value' in column) return evaluator.column(column.value, layout)
+    if ('value' in column) {
+      const { value, unscaledAs } = column
+      return unscaledAs ? evaluator.unscaled(value.id, unscaledAs) : evaluator.column(value, layout)
+    }
     const built = descend(stored.columns[next++], column.depth)
     return layout ? toLayout(built, layout) : built
   }
