@@ -153,10 +153,22 @@ test('zstd repeats short runs from every short distance', async () => {
     if (random.chance(0.2)) distance = 1 + random.below(18)
     for (let left = 4 + random.below(14); left > 0; left--, at++) written[at] = written[at - distance]
   }
+  await expectZstdToKeep(written)
+})
+
+test.each([
+  ['alike', () => 30],
+  ['of unequal pace', (at) => (at % 2 ** 17 < 2 ** 15 ? 200 : 24)],
+])('zstd decodes short Huffman codes in pairs, in streams that are %s', async (_, symbolsAt) => {
+  const random = new Random(2)
+  await expectZstdToKeep(Uint8Array.from({ length: 300_004 }, (_, at) => random.below(symbolsAt(at))))
+})
+
+async function expectZstdToKeep(written) {
   const path = join(scratch(), 'data.parquet')
   const length = written.length / 4
   const batch = { length, columns: [{ length, nullCount: 0, values: written }] }
   writeParquet(path, [field('c', int(32))], batch, { codec: 'ZSTD', dictionary: false })
   const table = await (await openTable(path)).scan().toArrow()
   expect(Buffer.compare(new Uint8Array(table.getChild('c').toArray().slice().buffer), written)).toBe(0)
-})
+}

@@ -3,6 +3,9 @@ import { accuracy, buildStates, peek, readShares, SHARES, streamBits, symbolCoun
 
 export const MAX_BLOCK: u32 = 131072
 const MAX_CODE_BITS: u32 = 11
+// Decoding pairs is quicker once this many entries hold two codes. The rest, times the literals, must repay the table.
+const MIN_PAIRS = 600
+const PAIR_TABLE_COST = 16_000_000
 
 const BUFFER = memory.data(MAX_BLOCK + 64, 16)
 const WEIGHTS = memory.data(256 + 16)
@@ -11,7 +14,13 @@ const RANK_STARTS = memory.data(16 * 4, 4)
 // By the next 11 bits of a stream: the code's length, and its symbol.
 const LENGTHS = memory.data(1 << MAX_CODE_BITS, 16)
 const SYMBOLS = memory.data(1 << MAX_CODE_BITS, 16)
+// The same for two codes at once, where both fit: their length, their symbols, and whether they are one or two.
+const PAIR_LENGTHS = memory.data(1 << MAX_CODE_BITS, 16)
+const PAIR_SYMBOLS = memory.data(2 << MAX_CODE_BITS, 16)
+const PAIR_COUNTS = memory.data(1 << MAX_CODE_BITS, 16)
 let hasCodes = false
+/** How many entries start with two whole codes. */
+let pairs: i32 = 0
 
 /** What `readLiterals` found. */
 export let literals: usize = 0
@@ -82,7 +91,29 @@ function buildCodes(count: u32): bool {
     }
     store<u32>(RANK_STARTS + (weight << 2), last)
   }
+  pairs = 0
+  for (let length: u32 = 1; length < MAX_CODE_BITS; length++) {
+    const firsts = entriesUpTo(length, longest) - entriesUpTo(length - 1, longest)
+    pairs += (firsts * entriesUpTo(MAX_CODE_BITS - length, longest)) >> MAX_CODE_BITS
+  }
   return true
+}
+
+/** How many entries have a code of at most `length` bits, once the table is filled. */
+function entriesUpTo(length: u32, longest: u32): u32 {
+  return (1 << MAX_CODE_BITS) - load<u32>(RANK_STARTS + ((longest - min(length, longest)) << 2))
+}
+
+function buildPairs(): void {
+  for (let entry: u32 = 0; entry < 1 << MAX_CODE_BITS; entry++) {
+    const first = <u32>load<u8>(entry, LENGTHS)
+    const next = (entry << first) & ((1 << MAX_CODE_BITS) - 1)
+    const both = first + load<u8>(next, LENGTHS)
+    const fits = both <= MAX_CODE_BITS
+    store<u8>(entry, select<u32>(both, first, fits), PAIR_LENGTHS)
+    store<u16>(entry << 1, <u32>load<u8>(entry, SYMBOLS) | ((<u32>load<u8>(next, SYMBOLS)) << 8), PAIR_SYMBOLS)
+    store<u8>(entry, 1 + <u32>fits, PAIR_COUNTS)
+  }
 }
 
 /** Reads a Huffman tree's description, and returns where it ends, or 0. */
@@ -118,6 +149,7 @@ function decodeFourStreams(at: usize, end: usize, count: u32): bool {
   const d = c + load<u16>(at, 4)
   const share = (count + 3) >> 2
   if (d >= end || share * 3 > count) return false
+  if (<i32>count * (pairs - MIN_PAIRS) >= PAIR_TABLE_COST) return decodePairs(a, b, c, d, end, count)
   let leftA = streamBits(a, b)
   let leftB = streamBits(b, c)
   let leftC = streamBits(c, d)
@@ -168,6 +200,93 @@ function emit(word: u64, out: usize, place: u32): u64 {
   const entry = entryOf(word)
   store<u8>(out + place, load<u8>(entry, SYMBOLS))
   return word << load<u8>(entry, LENGTHS)
+}
+
+/** The four streams again, for codes that are short enough to take two at a time. Each then has a pace of its own. */
+function decodePairs(a: usize, b: usize, c: usize, d: usize, end: usize, count: u32): bool {
+  const share = (count + 3) >> 2
+  buildPairs()
+  let leftA = streamBits(a, b)
+  let leftB = streamBits(b, c)
+  let leftC = streamBits(c, d)
+  let leftD = streamBits(d, end)
+  let outA = BUFFER
+  let outB = BUFFER + share
+  let outC = BUFFER + 2 * share
+  let outD = BUFFER + 3 * share
+  for (let rounds: usize = 0; (leftA | leftB | leftC | leftD) >= 0; rounds--) {
+    if (rounds === 0) {
+      const furthest = max(max(outA, outB - share), max(outC - 2 * share, outD - 3 * share))
+      // A round writes at most ten bytes to each stream.
+      rounds = (BUFFER + count - 3 * share - furthest) / 10
+      if (rounds === 0) break
+    }
+    let wordA = peek(a, leftA) | 1
+    let wordB = peek(b, leftB) | 1
+    let wordC = peek(c, leftC) | 1
+    let wordD = peek(d, leftD) | 1
+    // With turns of one, Node 20 runs out of registers.
+    outA = emitPair(wordA, outA)
+    wordA = passPair(wordA)
+    outA = emitPair(wordA, outA)
+    wordA = passPair(wordA)
+    outB = emitPair(wordB, outB)
+    wordB = passPair(wordB)
+    outB = emitPair(wordB, outB)
+    wordB = passPair(wordB)
+    outC = emitPair(wordC, outC)
+    wordC = passPair(wordC)
+    outC = emitPair(wordC, outC)
+    wordC = passPair(wordC)
+    outD = emitPair(wordD, outD)
+    wordD = passPair(wordD)
+    outD = emitPair(wordD, outD)
+    wordD = passPair(wordD)
+    outA = emitPair(wordA, outA)
+    wordA = passPair(wordA)
+    outA = emitPair(wordA, outA)
+    wordA = passPair(wordA)
+    outA = emitPair(wordA, outA)
+    wordA = passPair(wordA)
+    outB = emitPair(wordB, outB)
+    wordB = passPair(wordB)
+    outB = emitPair(wordB, outB)
+    wordB = passPair(wordB)
+    outB = emitPair(wordB, outB)
+    wordB = passPair(wordB)
+    outC = emitPair(wordC, outC)
+    wordC = passPair(wordC)
+    outC = emitPair(wordC, outC)
+    wordC = passPair(wordC)
+    outC = emitPair(wordC, outC)
+    wordC = passPair(wordC)
+    outD = emitPair(wordD, outD)
+    wordD = passPair(wordD)
+    outD = emitPair(wordD, outD)
+    wordD = passPair(wordD)
+    outD = emitPair(wordD, outD)
+    wordD = passPair(wordD)
+    leftA -= <i32>ctz(wordA)
+    leftB -= <i32>ctz(wordB)
+    leftC -= <i32>ctz(wordC)
+    leftD -= <i32>ctz(wordD)
+  }
+  return (
+    finishStream(a, leftA, outA, BUFFER + share) &&
+    finishStream(b, leftB, outB, BUFFER + 2 * share) &&
+    finishStream(c, leftC, outC, BUFFER + 3 * share) &&
+    finishStream(d, leftD, outD, BUFFER + count)
+  )
+}
+
+/** Writes the one or two symbols at the top of `word`, and returns where the next goes. */
+function emitPair(word: u64, out: usize): usize {
+  store<u16>(out, load<u16>(entryOf(word) << 1, PAIR_SYMBOLS))
+  return out + load<u8>(entryOf(word), PAIR_COUNTS)
+}
+
+function passPair(word: u64): u64 {
+  return word << load<u8>(entryOf(word), PAIR_LENGTHS)
 }
 
 /** Returns where the section ends, or 0. */
