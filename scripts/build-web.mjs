@@ -87,12 +87,19 @@ const roaringAsModule = {
   },
 }
 
-/** Only the calling thread opens Avro files. A worker gets their columns, and needs none of the code that reads them. */
-const withoutAvroReader = {
-  name: 'without Avro reader',
+/** A page cannot export, and only its own thread opens Avro files, streams a row group or verifies a file. */
+const NOT_ON_WEB_WORKERS = [
+  'src/export/encode.js',
+  ...['container', 'cursor', 'fields', 'schema', 'skip'].map((name) => `src/files/avro/${name}.js`),
+  'src/files/parquet/checksums.js',
+  'src/files/parquet/streaming.js',
+].map((path) => resolve(path))
+
+const withoutUnusedModules = {
+  name: 'without unused modules',
   setup(bundler) {
-    bundler.onResolve({ filter: /^\.\/(container|cursor|fields|schema|skip)\.js$/ }, ({ resolveDir }) =>
-      resolveDir === resolve('src/files/avro') ? { path: 'nothing', namespace: 'empty' } : undefined,
+    bundler.onResolve({ filter: /^\.\// }, ({ path, resolveDir }) =>
+      NOT_ON_WEB_WORKERS.includes(join(resolveDir, path)) ? { path: 'nothing', namespace: 'empty' } : undefined,
     )
     bundler.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'module.exports = {}' }))
   },
@@ -104,7 +111,7 @@ async function browserWorker() {
     entryPoints: ['src/worker.ts'],
     minify: true,
     write: false,
-    plugins: [withoutAvroReader, platform('web-worker', '')],
+    plugins: [withoutUnusedModules, platform('web-worker', '')],
   }
   return (await build({ ...COMMON, ...options })).outputFiles[0].text
 }
