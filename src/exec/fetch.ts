@@ -38,10 +38,6 @@ export function sizeOfSegments(segments: readonly Segment[]): number {
   return segments.reduce((sum, { bytes }) => sum + bytes.length, 0)
 }
 
-export function buffersOf(segments: readonly Segment[]): ArrayBuffer[] {
-  return segments.map(({ bytes }) => bytes.buffer as ArrayBuffer)
-}
-
 export async function fetchRowGroup(group: PrunedRowGroup, morsel?: Morsel): Promise<FetchedRowGroup> {
   const { format, file, task } = group
   return { format, task: { ...task, bytes: file.local ?? { segments: await file.read(rangesOf(group, morsel)) } } }

@@ -19,10 +19,10 @@ import {
   type Transferable,
   takeFromMailbox,
 } from '../platform/node/threads.js'
-import { freeBuffers, messagesOf, transferablesOf } from '../runtime/buffers.js'
+import { buffersOf, freeBuffers, messagesOf, transferablesOf } from '../runtime/buffers.js'
 import type { Envelope } from '../runtime/messages.js'
 import { describe, type Failure, type Service } from '../runtime/serve.js'
-import { buffersOf, copyRanges, sizeOfSegments } from './fetch.js'
+import { copyRanges, sizeOfSegments } from './fetch.js'
 import { closeReader, park } from './idle-readers.js'
 import { RowGroupReader } from './reader.js'
 import type { Morsel, RowGroupTask, Step, StepBudget } from './row-group.js'
@@ -253,8 +253,14 @@ function gathered(schema: BatchSchema, batchSize: number, batches: readonly Batc
 }
 
 function reply(scan: SinkScan, step: StepReply): Envelope<StepReply> {
+  const isPosted = step.bytes >= MIN_MAILBOX_BYTES && HAS_MAILBOXES
   if (scan.sink.kind === 'lines') {
-    return { value: step, transfer: ([...step.outputs] as Lines[]).map(({ bytes }) => bytes.buffer as ArrayBuffer) }
+    const chunks = [...step.outputs] as Lines[]
+    if (!isPosted) return { value: step, transfer: buffersOf(chunks) }
+    return inMailbox(
+      step,
+      chunks.map((lines) => ({ value: [lines], transfer: buffersOf([lines]) })),
+    )
   }
   if (scan.sink.kind === 'aggregate') {
     return { value: step, transfer: partialBuffers(step.outputs as Iterable<PartialAggregates>) }
@@ -262,9 +268,13 @@ function reply(scan: SinkScan, step: StepReply): Envelope<StepReply> {
   const output = batchSchemaOf(scan)
   if (!output) return { value: step }
   const batches = [...step.outputs] as Batch[]
-  if (step.bytes < MIN_MAILBOX_BYTES || !HAS_MAILBOXES) return { value: step, transfer: transferablesOf(batches) }
+  if (!isPosted) return { value: step, transfer: transferablesOf(batches) }
   // Batches of one message keep sharing their dictionaries.
   const hasDictionaries = Object.values(output.stringLayouts ?? {}).includes('dictionary')
-  const mailbox = fillMailbox(messagesOf(batches, hasDictionaries ? Number.POSITIVE_INFINITY : MIN_MAILBOX_BYTES))
+  return inMailbox(step, messagesOf(batches, hasDictionaries ? Number.POSITIVE_INFINITY : MIN_MAILBOX_BYTES))
+}
+
+function inMailbox(step: StepReply, messages: readonly Envelope<unknown[]>[]): Envelope<StepReply> {
+  const mailbox = fillMailbox(messages)
   return { value: { ...step, outputs: [], mailbox }, transfer: [mailbox] }
 }

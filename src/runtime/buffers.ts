@@ -19,6 +19,11 @@ export function sizeOf({ columns }: Batch): number {
   return size
 }
 
+/** For parts that each have a buffer of their own. */
+export function buffersOf(parts: readonly { readonly bytes: Uint8Array }[]): ArrayBuffer[] {
+  return parts.map(({ bytes }) => bytes.buffer as ArrayBuffer)
+}
+
 /** What can move to another thread along with all of these batches. Dictionaries are shared, and stay. */
 export function transferablesOf(batches: readonly Batch[]): ArrayBuffer[] {
   return largeBuffers(batches.flatMap(({ columns }) => viewsOf(columns, true)))
