@@ -3,6 +3,7 @@ import { LakescanError, messageOf } from '../../errors.js'
 import { concatBytes } from '../../io/ranges.js'
 import { checkLimit, LIMITS } from '../../limits.js'
 import { crc32, inflate } from '../../platform/node/codecs.js'
+import { LIKELY_GROWTH } from './small-inflate.js'
 
 /** Damaged input may throw anything, and no error names the file. */
 type Decompress = (block: Uint8Array) => Uint8Array | Promise<Uint8Array>
@@ -43,7 +44,7 @@ function checkInflatedSize(size: number): void {
 }
 
 function withZlib(codec: 'gzip' | 'deflate', bytes: Uint8Array): Uint8Array {
-  const inflated = inflate(codec, bytes, LIMITS.metadataBytes, Math.max(bytes.length * 12, 1024))
+  const inflated = inflate(codec, bytes, LIMITS.metadataBytes, Math.max(bytes.length * LIKELY_GROWTH, 1024))
   checkInflatedSize(inflated?.length ?? LIMITS.metadataBytes + 1)
   return inflated as Uint8Array
 }

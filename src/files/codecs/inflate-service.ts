@@ -3,10 +3,9 @@ import type { ByteRange } from '../../io/io.js'
 import { concatBytes } from '../../io/ranges.js'
 import { inflate } from '../../platform/node/codecs.js'
 import type { Service } from '../../runtime/serve.js'
-import { areSmall, type Inflated, inflateSmall } from './small-inflate.js'
+import { areSmall, type Inflated, inflateSmall, LIKELY_GROWTH } from './small-inflate.js'
 
 const MAX_OUTPUT_BYTES = 16 * 2 ** 20
-const LIKELY_GROWTH = 12
 
 export interface InflateRequest {
   readonly bytes: Uint8Array

@@ -5,6 +5,8 @@
 import type { ByteRange } from '../../io/io.js'
 import { withArena } from '../../kernels/arena.js'
 
+/** A first guess at how many times as large a block is once it is inflated. */
+export const LIKELY_GROWTH = 12
 const SMALL_BLOCK_BYTES = 1024
 const MAX_OUTPUT_BYTES = 2 ** 13
 
