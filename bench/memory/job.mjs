@@ -38,7 +38,7 @@ async function total(scan) {
   return { rows, sumOfIds }
 }
 
-/** The median time of some runs, and the last answer. */
+/** The median and the mean time of some runs, and the last answer. */
 async function repeated(runs, work) {
   const times = []
   let answer
@@ -47,7 +47,7 @@ async function repeated(runs, work) {
     answer = await work()
     times.push(performance.now() - start)
   }
-  return { ...answer, ms: median(times) }
+  return { ...answer, ms: median(times), meanMs: times.reduce((sum, ms) => sum + ms) / runs }
 }
 
 /** It holds each batch while it pauses. Ids count up from 0, so a lost or repeated row shows. */
@@ -77,7 +77,8 @@ const JOBS = {
     await Promise.all(started)
     beside = await query()
     await Promise.all(consumers)
-    return { ...beside, aloneMs: alone.ms }
+    // A median would hide a few long waits.
+    return { ...beside, ms: beside.meanMs, aloneMs: alone.ms }
   },
 
   async scan() {

@@ -1,7 +1,7 @@
 /**
  * The process's one pool of worker threads, which scans and exports share. Each of them is a client, with a queue of
- * its own. Clients take turns, and one that has used little time goes first, so that a small query does not wait behind
- * large ones. Workers start on first use, keep the process alive only while they are busy, and end when they have been
+ * its own. Clients take turns, and a new one that has used little time goes first, so that a small query does not wait
+ * behind large ones. Workers start on first use, keep the process alive only while they are busy, and end when they have been
  * idle for a while.
  */
 import { LakescanError, messageOf } from '../errors.js'
@@ -15,6 +15,8 @@ const REQUESTS_PER_WORKER = 2
 const IDLE_MILLIS = 30_000
 /** A client that has used this much of the workers' time is no longer small. */
 const SMALL_CLIENT_MILLIS = 200
+/** This part of its age counts as used. In a large crowd, even a long scan has had less time than one query needs. */
+const AGE_PART = 1 / 10
 /** One call in this many goes strictly by turn, so that a stream of small queries starves no large one. */
 const STRICT_TURN_EVERY = 4
 
@@ -35,6 +37,7 @@ interface Client {
   /** Its calls may go to any of the first so many workers. */
   readonly threads: number
   readonly queue: Call[]
+  readonly openedAt: number
   usedMillis: number
 }
 
@@ -55,7 +58,7 @@ export class PoolClient<Request, Reply> {
   #isClosed = false
 
   constructor(setup: Setup, threads: number) {
-    this.#client = { id: ++lastId, setup, threads, queue: [], usedMillis: 0 }
+    this.#client = { id: ++lastId, setup, threads, queue: [], openedAt: performance.now(), usedMillis: 0 }
     openClients++
   }
 
@@ -113,7 +116,9 @@ function dispatch(): void {
 }
 
 function startNext(): boolean {
-  const used = ({ usedMillis }: Client): number => Math.min(usedMillis, SMALL_CLIENT_MILLIS)
+  const now = performance.now()
+  const used = ({ usedMillis, openedAt }: Client): number =>
+    Math.min(usedMillis + (now - openedAt) * AGE_PART, SMALL_CLIENT_MILLIS)
   const clients = [...waiting]
   if (turns % STRICT_TURN_EVERY !== 0) clients.sort((a, b) => used(a) - used(b))
   for (const client of clients) {
