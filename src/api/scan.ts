@@ -220,10 +220,10 @@ export class Scan implements AsyncIterable<RecordBatch> {
     const { select } = query
     const spec = this.#spec(query)
     const options = { ...this.#runOptions(), stepBytes: reading?.stepBytes }
+    const columns = select?.columns ?? reading?.columns
+    if (!columns) return yield* batchCursors(io, spec, tasksOf(io, query), options)
     if (!select || (!select.groupBy && select.orderBy.length === 0)) {
-      const columns = select?.columns ?? reading?.columns
-      const { projection, output = spec.output } =
-        (columns && projectionOf(select?.computations ?? [], columns, spec.output.stringLayouts)) ?? {}
+      const { projection, output } = projectionOf(select?.computations ?? [], columns, spec.output.stringLayouts)
       return yield* batchCursors(io, { ...spec, output }, tasksOf(io, query), options, projection)
     }
     for await (const batch of this.#select(io, query, select)) {

@@ -2,8 +2,9 @@
  * Decides how one scan's work is cut, and on which thread each piece runs.
  *
  * A small scan stays on the calling thread. In a large one, small files go to the workers in task groups, and the row
- * groups of other files are cut into morsels. A remote file counts as small if an aggregate reads little of it. Remote bytes come in parts of a few morsels, so that no row group is held
- * whole. A worker fetches each part, and any worker then reads each of its morsels.
+ * groups of other files are cut into morsels. A remote file counts as small if an aggregate reads little of it.
+ * Remote bytes come in parts of a few morsels, so that no row group is held whole. A worker fetches each part, and any
+ * worker then reads each of its morsels.
  */
 import type { FileBytes, Segment } from '../files/read-context.js'
 import { rowsIn } from '../files/row-ranges.js'
@@ -21,7 +22,7 @@ import { MorselSizer, type RowGroup } from './morsel-sizer.js'
 import type { Opener, PrunedRowGroup } from './open.js'
 import { RowGroupReader } from './reader.js'
 import { type Morsel, type StepRunner, valuesInRow } from './row-group.js'
-import type { Parcel } from './service.js'
+import type { MorselBytes } from './service.js'
 import { givesRows, leavesRead } from './sinks/sinks.js'
 import type { TaskGroup } from './task-group.js'
 import { THRESHOLDS } from './thresholds.js'
@@ -189,13 +190,13 @@ export class Scheduler {
 
   /** A group of one large remote file, if the scan gives no rows and seems to read under a part of it. */
   #narrowGroup(task: ScanTask): TaskGroup | undefined {
+    if (this.#givesRows || this.#workers?.hasMetLargeColumns || schemeOf(task.location) === 'file') return undefined
+    // Delete files would have to be read before the footer, and not beside it.
+    if (!canOpenOnWorker(task) || !deletesOf(task).every(isVector)) return undefined
     const { scan } = this.#opener
     const bytes = (task.size * leavesRead(scan)) / leafCount(scan.readSchema.fields)
     const maxBytes = Math.ceil(Math.min(task.size, bytes * MAX_COLUMN_SKEW))
-    // Delete files would have to be read before the footer, and not beside it.
-    const isFit = schemeOf(task.location) !== 'file' && canOpenOnWorker(task) && deletesOf(task).every(isVector)
-    if (this.#givesRows || !isFit || this.#workers?.hasMetLargeColumns || maxBytes > this.#partBytes) return undefined
-    return { tasks: [task], bytes: Math.min(bytes, maxBytes), maxBytes }
+    return maxBytes > this.#partBytes ? undefined : { tasks: [task], bytes: Math.min(bytes, maxBytes), maxBytes }
   }
 
   /** Local files open with no wait, so a run of them would keep this thread from feeding the workers. */
@@ -289,12 +290,12 @@ export class Scheduler {
     const { file } = group
     const ranges = morsels.map((morsel) => rangesOf(group, morsel))
     const remote = sizeOfRanges(ranges.flat()) >= THRESHOLDS.delegatedBytes ? file.remote : undefined
-    let parcels = remote && (await workers.fetch(remote, ranges))
-    if (!parcels) {
+    let ofMorsels = remote && (await workers.fetch(remote, ranges))
+    if (!ofMorsels) {
       const fetched = await file.read(rangesOf(group, rows))
-      parcels = ranges.map((ofMorsel) => copyOf(fetched, ofMorsel))
+      ofMorsels = ranges.map((ofMorsel) => copyOf(fetched, ofMorsel))
     }
-    return parcels.map((parcel, index) => this.#onWorker(workers, group, parcel, morsels[index]))
+    return ofMorsels.map((bytes, index) => this.#onWorker(workers, group, bytes, morsels[index]))
   }
 
   /** The morsels of a local file share one task, so that a worker keeps its reader. Each other one brings its bytes. */
@@ -329,7 +330,7 @@ export class Scheduler {
     return { step, bytesFor: (portion) => fetchedBytes + this.#sizer.outputBytes({ format, task }, morsel, portion) }
   }
 
-  #onWorker(workers: ScanWorkers, group: RowGroup, { size, segments, mailbox }: Parcel, morsel: Morsel): Ready {
+  #onWorker(workers: ScanWorkers, group: RowGroup, { size, segments, mailbox }: MorselBytes, morsel: Morsel): Ready {
     const run = workers.share({ ...group.task, bytes: { segments } }, morsel.end - morsel.start, mailbox)(morsel)
     return this.#measured(group, morsel, run, size)
   }
@@ -344,7 +345,7 @@ export class Scheduler {
   }
 }
 
-function copyOf(fetched: readonly Segment[], ranges: readonly ByteRange[]): Parcel {
+function copyOf(fetched: readonly Segment[], ranges: readonly ByteRange[]): MorselBytes {
   const segments = copyRanges(fetched, ranges)
   return { size: sizeOfSegments(segments), segments }
 }

@@ -44,7 +44,7 @@ export interface ScanSetup {
 }
 
 /** The fetched bytes of one morsel. */
-export interface Parcel {
+export interface MorselBytes {
   readonly size: number
   readonly segments: readonly Segment[]
   /** Holds the segments in their place, so that they set off no collection on their way through the calling thread. */
@@ -102,8 +102,7 @@ export interface IoReply {
   readonly failure?: Failure
   /** Why the calling thread must do the work. */
   readonly handedBack?: 'refused' | 'too-large'
-  /** For each morsel that was fetched. */
-  readonly parcels?: readonly Parcel[]
+  readonly ofMorsels?: readonly MorselBytes[]
 }
 
 /** Of all scans on this worker. */
@@ -161,9 +160,9 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
     ioUnderWay++
     try {
       const segments = await work(delegatedIo(delegation, threads, metrics, controller.signal))
-      const parcels = segments?.map(parcelOf)
-      const transfer = parcels?.flatMap<Transferable>(({ mailbox, segments }) => mailbox ?? buffersOf(segments))
-      return { value: { metrics, parcels }, transfer }
+      const ofMorsels = segments?.map(packSegments)
+      const transfer = ofMorsels?.flatMap<Transferable>(({ mailbox, segments }) => mailbox ?? buffersOf(segments))
+      return { value: { metrics, ofMorsels }, transfer }
     } catch (error) {
       if (!(error instanceof HandedBack)) return { value: { metrics, failure: describe(error) } }
       return { value: { metrics, handedBack: error instanceof TooLarge ? 'too-large' : 'refused' } }
@@ -208,7 +207,7 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
   }
 }
 
-function parcelOf(segments: readonly Segment[]): Parcel {
+function packSegments(segments: readonly Segment[]): MorselBytes {
   const size = sizeOfSegments(segments)
   if (!HAS_MAILBOXES) return { size, segments }
   return { size, segments: [], mailbox: fillMailbox([{ value: segments, transfer: buffersOf(segments) }]) }

@@ -10,7 +10,7 @@ import type { Envelope } from '../runtime/messages.js'
 import { isPoolShared, PoolClient, type PoolWorker } from '../runtime/pool.js'
 import type { Morsel, Outputs, RowGroupTask, StepBudget, StepRunner, TaskDeletes } from './row-group.js'
 import { SentTables } from './sent-tables.js'
-import type { IoReply, Parcel, ScanRequest, ScanSetup, StepReply } from './service.js'
+import type { IoReply, MorselBytes, ScanRequest, ScanSetup, StepReply } from './service.js'
 import type { TaskGroup } from './task-group.js'
 
 export { startWorkers } from '../runtime/pool.js'
@@ -86,12 +86,12 @@ export class ScanWorkers {
   }
 
   /** Has a worker fetch the ranges of each of some morsels. Undefined if the calling thread must do it. */
-  async fetch(file: FileRef, ranges: readonly (readonly ByteRange[])[]): Promise<readonly Parcel[] | undefined> {
+  async fetch(file: FileRef, ranges: readonly (readonly ByteRange[])[]): Promise<readonly MorselBytes[] | undefined> {
     const delegation = await this.#delegate([file.location])
     const reply = delegation && (await this.#callIo(() => ({ value: { kind: 'fetch', delegation, file, ranges } })))
     if (reply?.failure) throw new LakescanError(reply.failure.code, reply.failure.message)
-    for (const { mailbox } of reply?.parcels ?? []) if (mailbox) this.#keep(mailbox)
-    return reply?.parcels
+    for (const { mailbox } of reply?.ofMorsels ?? []) if (mailbox) this.#keep(mailbox)
+    return reply?.ofMorsels
   }
 
   /** Has a worker open and fetch some small files. Undefined if the calling thread must do it. */

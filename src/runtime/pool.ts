@@ -1,8 +1,8 @@
 /**
  * The process's one pool of worker threads, which scans and exports share. Each of them is a client, with a queue of
  * its own. Clients take turns, and a new one that has used little time goes first, so that a small query does not wait
- * behind large ones. Workers start on first use, keep the process alive only while they are busy, and end when they have been
- * idle for a while.
+ * behind large ones. Workers start on first use, keep the process alive only while they are busy, and end when they
+ * have been idle for a while.
  */
 import { LakescanError, messageOf } from '../errors.js'
 import { countWorkers } from '../memory.js'
