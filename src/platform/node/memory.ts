@@ -59,7 +59,7 @@ export function free(buffers: ArrayBuffer[]): void {
  * page fault for every 4 kB of every batch. One large block, never touched, raises that mark. Elsewhere it does nothing.
  */
 export function keepFreedMemory(): void {
-  if (!keepsFreedMemory) Buffer.allocUnsafeSlow(LARGE_BLOCK_BYTES)
+  if (!keepsFreedMemory) free([uninitialised(LARGE_BLOCK_BYTES).buffer as ArrayBuffer])
   keepsFreedMemory = true
 }
 
