@@ -140,7 +140,8 @@ export class ThriftReader {
       id = header >= 16 ? id + (header >> 4) : this.#zigzag()
       const wire = header & 15
       const field = wanted.fields[id]
-      if (wire === Wire.True || wire === Wire.False) {
+      if (field?.kind === 'int' && wire >= Wire.I16 && wire <= Wire.I64) result[field.name] = this.#zigzag()
+      else if (wire === Wire.True || wire === Wire.False) {
         if (field?.kind === 'bool') result[field.name] = wire === Wire.True
       } else if (field && fits(wire, field.kind)) result[field.name] = this.#value(wire, field.kind)
       else this.#skip(wire, 0)
@@ -219,18 +220,30 @@ export class ThriftReader {
     else throw damaged(`Thrift data has the unknown type ${wire}`)
   }
 
-  /** Most of a footer is skipped here, so integers are passed without a call. */
+  /** Most of a footer is skipped here, so integers, short bytes and inner structs are passed without a call. */
   #skipStruct(depth: number): void {
     const bytes = this.#bytes
-    for (let header = this.#byte(); header !== 0; header = this.#byte()) {
+    const end = this.#end
+    let at = this.position
+    for (let open = 1; open > 0; ) {
+      if (at >= end) this.#runOut()
+      const header = bytes[at++]
       const wire = header & 15
-      if (header < 16) this.#varint()
-      if (wire > Wire.Byte && wire <= Wire.I64) {
-        let at = this.position
-        while (at < this.#end && bytes[at] >= 128) at++
-        this.position = at + 1
-      } else if (wire !== Wire.True && wire !== Wire.False) this.#skip(wire, depth + 1)
+      if (header === 0) {
+        open--
+        continue
+      }
+      if (header < 16) at = afterVarint(bytes, at, end)
+      if (wire >= Wire.I16 && wire <= Wire.I64) at = afterVarint(bytes, at, end)
+      else if (wire === Wire.Binary && at < end && bytes[at] < 128) at += 1 + bytes[at]
+      else if (wire === Wire.Struct && depth + open <= LIMITS.nestingDepth) open++
+      else if (wire !== Wire.True && wire !== Wire.False) {
+        this.position = at
+        this.#skip(wire, depth + open)
+        at = this.position
+      }
     }
+    this.position = at
   }
 
   #listLength(header: number): number {
@@ -240,12 +253,18 @@ export class ThriftReader {
   #advance(count: number): number {
     const start = this.position
     this.position += count
-    if (this.position > this.#end) throw damaged('Thrift data is cut short')
+    if (this.position > this.#end) this.#runOut()
     return start
   }
 
+  #runOut(): never {
+    this.position = this.#end + 1
+    throw damaged('Thrift data is cut short')
+  }
+
   #byte(): number {
-    return this.#bytes[this.#advance(1)]
+    if (this.position >= this.#end) this.#runOut()
+    return this.#bytes[this.position++]
   }
 
   /** Exact up to 2^53, which covers every size and offset. */
@@ -265,6 +284,13 @@ export class ThriftReader {
     if (value < 2 ** 31) return (value >>> 1) ^ -(value & 1)
     return value % 2 === 0 ? value / 2 : -(value + 1) / 2
   }
+}
+
+/** Past `end` if the number does not stop before it. */
+function afterVarint(bytes: Uint8Array, start: number, end: number): number {
+  let at = start
+  while (at < end && bytes[at] >= 128) at++
+  return at + 1
 }
 
 function fits(wire: number, kind: Kind): boolean {
