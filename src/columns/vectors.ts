@@ -11,7 +11,7 @@ import { halfToNumber, numberToHalf } from './half.js'
 import { toLayout } from './layout.js'
 import { ViewMaker } from './views.js'
 
-/** Values are widened and copied out this many at a time, so that they pass through the cache and not memory. */
+/** Strings are copied out this many at a time, so that they pass through the cache and not memory. */
 const STRETCH_ROWS = 2048
 
 export class ColumnMaker {
@@ -87,18 +87,12 @@ export class ColumnMaker {
     const narrow = widthOf(type)
     const wide = type.kind === 'decimal' ? Math.max(narrow, 16) : narrow
     if (!dictionary && narrow === wide) return arena.copy(vector.values, length * wide)
-    const numbers = uninitialised(length * wide)
     const { kernels } = arena
-    const out = this.#output.reserve(STRETCH_ROWS * wide)
-    const whole = arena.bytes.subarray(out, out + STRETCH_ROWS * wide)
-    for (let start = 0; start < length; start += STRETCH_ROWS) {
-      const count = Math.min(STRETCH_ROWS, length - start)
+    return arena.copyMade(length, wide, this.#output, (start, count, out) => {
       if (!dictionary) kernels.resizeIntegers(vector.values + start * narrow, count, narrow, true, wide, out)
       else if (narrow === wide) kernels.gather(narrow, vector.values + start * 4, count, dictionary.values, out)
       else kernels.gatherWidened(narrow, vector.values + start * 4, count, dictionary.values, out)
-      numbers.set(count === STRETCH_ROWS ? whole : whole.subarray(0, count * wide), start * wide)
-    }
-    return numbers
+    })
   }
 
   #strings(spans: number, offsets: Int32Array): Uint8Array {

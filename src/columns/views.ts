@@ -13,7 +13,6 @@ import type { Column } from './column.js'
 const MIN_ROWS_PER_STRETCH = 256
 /** A larger dictionary takes longer to go through than its rows do. */
 const MIN_ROWS_PER_ENTRY = 4
-const STRETCH_ROWS = 2048
 
 type Views = Required<Pick<Column, 'values' | 'viewBuffers'>>
 
@@ -67,19 +66,15 @@ export class ViewMaker {
     const used = this.#spans.reserve(8 * entries)
     const offsets = this.#offsets.reserve(4 * entries + 4)
     const views = this.#views.reserve(16 * entries)
-    const gathered = this.#gathered.reserve(16 * STRETCH_ROWS)
     kernels.usedSpans(codes, length, dictionary.values, entries, used)
     const total = kernels.spanOffsets(used, entries, offsets)
     if (total > Math.min(maxBytes, 2 ** 31 - 1)) return undefined
     const text = this.#text.reserve(total)
     kernels.copySpans(used, entries, text)
     kernels.arrowViews(used, offsets, entries, views)
-    const values = uninitialised(16 * length)
-    for (let start = 0; start < length; start += STRETCH_ROWS) {
-      const count = Math.min(STRETCH_ROWS, length - start)
-      kernels.gather(16, codes + 4 * start, count, views, gathered)
-      values.set(arena.bytes.subarray(gathered, gathered + 16 * count), 16 * start)
-    }
+    const values = arena.copyMade(length, 16, this.#gathered, (start, count, out) =>
+      kernels.gather(16, codes + 4 * start, count, views, out),
+    )
     return { values, viewBuffers: [arena.copy(text, total)] }
   }
 }

@@ -5,7 +5,7 @@
  * view, so take `bytes` and its kin anew after anything that may allocate.
  */
 import { LakescanError } from '../errors.js'
-import { totalMemory } from '../platform/node/memory.js'
+import { totalMemory, uninitialised } from '../platform/node/memory.js'
 import { kernelModule } from '../platform/node/wasm.js'
 import type { Kernels } from './wasm.generated.js'
 
@@ -17,6 +17,8 @@ const MAX_BYTES = 2 ** 32 - 2 * WASM_PAGE
 const MAX_IDLE_BYTES = 96 * 2 ** 20
 const IDLE_PART_OF_MEMORY = 1 / 8
 const MAX_IDLE_ARENAS = 3
+/** It stays in the CPU's first cache, beside what it is made from. */
+const STRETCH_BYTES = 8192
 
 const idle: Arena[] = []
 
@@ -74,6 +76,25 @@ export class Arena {
   copy(address: number, size: number): Uint8Array {
     // Unlike `slice`, the constructor does not zero the new buffer first.
     return new Uint8Array(this.bytes.subarray(address, address + size))
+  }
+
+  /** Copies out values that `make` writes to `scratch` a stretch at a time, so that they reach memory only once. */
+  copyMade(
+    length: number,
+    width: number,
+    scratch: Scratch,
+    make: (start: number, count: number, out: number) => void,
+  ): Uint8Array {
+    const values = uninitialised(length * width)
+    const rows = STRETCH_BYTES / width
+    const out = scratch.reserve(STRETCH_BYTES)
+    const whole = this.bytes.subarray(out, out + STRETCH_BYTES)
+    for (let start = 0; start < length; start += rows) {
+      const count = Math.min(rows, length - start)
+      make(start, count, out)
+      values.set(count === rows ? whole : whole.subarray(0, count * width), start * width)
+    }
+    return values
   }
 
   /** Copies a bitmap out, with zeros after its last bit. */
