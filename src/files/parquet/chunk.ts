@@ -15,13 +15,23 @@ export interface Chunk extends ByteRange {
   /** Set if every data page is known to use the dictionary: where the dictionary page ends at the latest. */
   readonly dictionaryEnd?: number
   /** From the offset index, if it was read. */
-  readonly pages?: readonly PageLocation[]
+  readonly pages?: PageStarts
+}
+
+/** Where each data page starts. Two lists of numbers go to a worker several times as fast as an object a page. */
+export interface PageStarts {
+  readonly offsets: readonly number[]
+  readonly firstRows: readonly number[]
 }
 
 /** Early parquet-mr left the dictionary page's header out of a chunk's size. */
 const SHORT_SIZE_WRITER = /^parquet-mr(?: version 1\.[0-2]\.|$| \(build)/
 const DICTIONARY_HEADER_BYTES = 100
 const ENTROPY_CODECS: readonly number[] = [Codec.Gzip, Codec.Brotli, Codec.Zstd]
+
+export function startsOf(pages: readonly Omit<PageLocation, 'size'>[]): PageStarts {
+  return { offsets: pages.map(({ offset }) => offset), firstRows: pages.map(({ firstRow }) => firstRow) }
+}
 
 export function chunkOf(location: string, footer: Footer, group: RowGroup, leaf: Leaf): Chunk {
   const { meta, crypto, filePath } = group.column(leaf.index)

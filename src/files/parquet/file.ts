@@ -4,9 +4,9 @@ import type { FileRef, Io } from '../../io/io.js'
 import { LIMITS } from '../../limits.js'
 import { readFooter, StoredFile } from '../stored-file.js'
 import { bitsetRange } from './bloom.js'
-import type { Chunk } from './chunk.js'
+import { type Chunk, type PageStarts, startsOf } from './chunk.js'
 import { type Footer, PARQUET_FOOTER, type RowGroup } from './footer.js'
-import { COLUMN_INDEX, type ColumnChunk, type ColumnIndex, OFFSET_INDEX, type PageLocation } from './format.js'
+import { COLUMN_INDEX, type ColumnChunk, type ColumnIndex, OFFSET_INDEX } from './format.js'
 import { type StructSpec, ThriftReader } from './thrift.js'
 
 /** A parsed index takes about this many times the room of its bytes. */
@@ -23,14 +23,14 @@ export class ParquetFile extends StoredFile<Footer> {
     return this.#index(COLUMN_INDEX, columnIndexOffset, columnIndexLength)
   }
 
-  async pageLocations(group: RowGroup, leafIndex: number, chunk: Chunk): Promise<PageLocation[] | undefined> {
+  async pageStarts(group: RowGroup, leafIndex: number, chunk: Chunk): Promise<PageStarts | undefined> {
     const { offsetIndexOffset, offsetIndexLength } = group.column(leafIndex)
     const { pages = [] } = (await this.#index(OFFSET_INDEX, offsetIndexOffset, offsetIndexLength)) ?? {}
     const isSound = pages.every(({ offset, size, firstRow }, i) => {
       const isInside = offset >= chunk.start && size > 0 && offset + size <= (pages[i + 1]?.offset ?? chunk.end)
       return isInside && firstRow < (pages[i + 1]?.firstRow ?? group.rowCount)
     })
-    return isSound && pages[0]?.firstRow === 0 ? pages : undefined
+    return isSound && pages[0]?.firstRow === 0 ? startsOf(pages) : undefined
   }
 
   bloomFilter({ meta }: ColumnChunk): Promise<Uint8Array | undefined> | undefined {

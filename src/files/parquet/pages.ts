@@ -62,27 +62,27 @@ export class ChunkPages {
   jumpTo(row: number): { firstRow: number; endRow: number } | undefined {
     const { pages } = this.#chunk
     if (!pages) return undefined
+    const { offsets, firstRows } = pages
     const before = this.#located
-    while (this.#located + 1 < pages.length && pages[this.#located + 1].firstRow <= row) this.#located++
-    this.#countSkipped(before + 1, this.#located)
-    const { offset, firstRow } = pages[this.#located]
+    while (this.#located + 1 < firstRows.length && firstRows[this.#located + 1] <= row) this.#located++
+    this.#countSkipped(firstRows, before + 1, this.#located)
+    const offset = offsets[this.#located]
     if (offset !== this.#offset) this.#upcoming = undefined
     this.#offset = offset
-    return { firstRow, endRow: pages[this.#located + 1]?.firstRow ?? Number.POSITIVE_INFINITY }
+    return { firstRow: firstRows[this.#located], endRow: firstRows[this.#located + 1] ?? Number.POSITIVE_INFINITY }
   }
 
   /** With an offset index, counts as skipped the pages that lie before `row` and were not reached. */
   passOver(row: number, rowCount: number): void {
-    const { pages = [] } = this.#chunk
+    const firstRows = this.#chunk.pages?.firstRows ?? []
     const first = this.#located + 1
-    while (this.#located + 1 < pages.length && (pages[this.#located + 2]?.firstRow ?? rowCount) <= row) this.#located++
-    this.#countSkipped(first, this.#located + 1)
+    while (this.#located + 1 < firstRows.length && (firstRows[this.#located + 2] ?? rowCount) <= row) this.#located++
+    this.#countSkipped(firstRows, first, this.#located + 1)
   }
 
-  #countSkipped(first: number, end: number): void {
+  #countSkipped(firstRows: readonly number[], first: number, end: number): void {
     const { metrics, firstRow } = this.#context
-    metrics.pages.skipped +=
-      this.#chunk.pages?.slice(first, end).filter((page) => page.firstRow >= firstRow).length ?? 0
+    for (let page = first; page < end; page++) if (firstRows[page] >= firstRow) metrics.pages.skipped++
   }
 
   /** The address of the page's compressed bytes, which last until any column reads again. */

@@ -122,7 +122,7 @@ function openRowGroup(
       const indexed = leaves.filter(({ repetition }) => seeks && (needsAll || (file.local && repetition > 0)))
       await Promise.all(
         indexed.map(async ({ index }) => {
-          chunks[index] = { ...chunks[index], pages: await file.pageLocations(group, index, chunks[index]) }
+          chunks[index] = { ...chunks[index], pages: await file.pageStarts(group, index, chunks[index]) }
         }),
       )
       return { location, firstRow, rowCount, leaves: Object.values(chunks), chunks, output: bound.output, operands }
@@ -133,10 +133,11 @@ function openRowGroup(
 /** The dictionary, and the pages that have a wanted row. The store joins those that lie close. */
 function pageRanges({ start, end, pages }: Chunk, rows: RowRanges, rowCount: number): ByteRange[] {
   if (!pages) return [{ start, end }]
-  const wanted = [{ start, end: pages[0].offset }]
-  pages.forEach(({ offset, firstRow }, page) => {
-    if (intersect(rows, [[firstRow, pages[page + 1]?.firstRow ?? rowCount]]).length === 0) return
-    const pageEnd = pages[page + 1]?.offset ?? end
+  const { offsets, firstRows } = pages
+  const wanted = [{ start, end: offsets[0] }]
+  offsets.forEach((offset, page) => {
+    if (intersect(rows, [[firstRows[page], firstRows[page + 1] ?? rowCount]]).length === 0) return
+    const pageEnd = offsets[page + 1] ?? end
     const last = wanted[wanted.length - 1]
     if (last.end === offset) last.end = pageEnd
     else wanted.push({ start: offset, end: pageEnd })
@@ -158,7 +159,7 @@ function dictionaryRange({ operands, chunks }: ParquetLayout, fieldId: number): 
 function splitRow({ leaves, rowCount }: ParquetLayout, after: number, end: number, isLocal: boolean) {
   if (!leaves.every(({ pages, valueCount }) => pages || (isLocal && valueCount === rowCount))) return undefined
   const [largest] = leaves.toSorted((a, b) => b.uncompressedSize - a.uncompressedSize)
-  return largest?.pages?.findLast(({ firstRow }) => firstRow > after && firstRow <= end)?.firstRow ?? end
+  return largest?.pages?.firstRows.findLast((firstRow) => firstRow > after && firstRow <= end) ?? end
 }
 
 async function* stream(

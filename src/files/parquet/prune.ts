@@ -101,10 +101,11 @@ export class RowGroupPruner {
     const column = group.column(plan.leaf.index)
     const [index, pages] = await Promise.all([
       this.#file.columnIndex(column),
-      this.#file.pageLocations(group, plan.leaf.index, chunk),
+      this.#file.pageStarts(group, plan.leaf.index, chunk),
     ])
-    if (!index || !column.meta || pages?.length !== index.nullPages.length) return undefined
-    const ranges = pages.map(({ firstRow }, page) => [firstRow, pages[page + 1]?.firstRow ?? group.rowCount] as const)
+    if (!index || !column.meta || pages?.firstRows.length !== index.nullPages.length) return undefined
+    const { firstRows } = pages
+    const ranges = firstRows.map((firstRow, page) => [firstRow, firstRows[page + 1] ?? group.rowCount] as const)
     const rowCounts = ranges.map(([start, end]) => end - start)
     const all = pageStats(this.#file.footer, plan, column.meta, index, rowCounts)
     return all?.map((stats, page) => ({ rows: ranges[page], stats }))

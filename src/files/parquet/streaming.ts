@@ -11,7 +11,7 @@ import { damaged, inFile } from '../damage.js'
 import type { OpenFile, RowGroupLayout } from '../file-format.js'
 import { ReadContext, type Segment } from '../read-context.js'
 import type { LeafPlan } from './binding.js'
-import type { Chunk } from './chunk.js'
+import { type Chunk, startsOf } from './chunk.js'
 import { type PageLocation, PageType } from './format.js'
 import { PageDecoder } from './page-decoder.js'
 import { ChunkPages } from './pages.js'
@@ -53,7 +53,7 @@ export async function* streamChunks(
   }
 }
 
-interface WalkedPage extends PageLocation {
+interface WalkedPage extends Omit<PageLocation, 'size'> {
   /** False if it begins with the rest of the row before `firstRow`. */
   readonly startsRow: boolean
 }
@@ -114,7 +114,7 @@ class ChunkStream {
   /** Gives the pages that have come, and then drops those that no row from `end` on needs. */
   take(end: number): { chunk: Chunk; segments: Segment[] } {
     const pages = this.#pages
-    const [first = { offset: this.#walkedEnd, size: 0, firstRow: 0 }] = pages
+    const [first = { offset: this.#walkedEnd, firstRow: 0 }] = pages
     this.#dictionary ??= this.#between(0, first.offset).map(({ start, bytes }) => ({ start, bytes: bytes.slice() }))
     const segments = [...this.#dictionary, ...this.#between(first.offset, this.#walkedEnd)]
     // A reader takes an index to mean that no row crosses its pages, so pages that share a row count as one.
@@ -122,7 +122,7 @@ class ChunkStream {
     const kept = pages.findLastIndex(({ startsRow, firstRow }) => startsRow && firstRow <= end)
     this.#pages = pages.slice(Math.max(kept, 0))
     this.#pieces = this.#between(this.#pages[0]?.offset ?? this.#walkedEnd, this.#fetchedEnd)
-    return { chunk: { ...this.#leaf.chunk, end: this.#walkedEnd, pages: located }, segments }
+    return { chunk: { ...this.#leaf.chunk, end: this.#walkedEnd, pages: startsOf(located) }, segments }
   }
 
   #between(from: number, to: number): Segment[] {
@@ -150,7 +150,7 @@ class ChunkStream {
         const startsRow = levels === 0 || arena.bytes[levels] === 0
         const bits = levels && rowStarts.reserveBits(valueCount)
         if (bits) arena.kernels.levelsBetween(levels, valueCount, 0, 0, bits)
-        this.#pages.push({ offset, size: this.#walkedEnd - offset, firstRow: this.#startedRows, startsRow })
+        this.#pages.push({ offset, firstRow: this.#startedRows, startsRow })
         this.#startedRows += arena.kernels.countBits(bits, 0, valueCount)
         this.#walkedValues += valueCount
       }
