@@ -63,7 +63,14 @@ function walk(fields: readonly Field[], names: readonly string[]): Resolution {
       return { problem: `Column ${column} is ${typeName(parent.type)}, and only a struct has fields to name.` }
     }
     const matches = fieldsNamed(siblings, name)
-    if (matches.length === 0) return { problem: noSuchColumn(fields, names.join('.'), path, siblings) }
+    if (matches.length === 0) {
+      return {
+        // Every expression is first tried as a name, and the search for a near one is slow.
+        get problem() {
+          return noSuchColumn(fields, names.join('.'), path, siblings)
+        },
+      }
+    }
     if (matches.length > 1) {
       const choices = matches.map((field) => quote(field.name)).join(' or ')
       return { problem: `The name ${quote(name)} is ambiguous: it could be ${choices}. Use the exact letter case.` }
