@@ -29,11 +29,15 @@ import type { Morsel, RowGroupTask, Step, StepBudget } from './row-group.js'
 import { ReceivedTables } from './sent-tables.js'
 import { type PartialAggregates, partialBuffers } from './sinks/aggregate.js'
 import { BatchGatherer } from './sinks/batches.js'
+import { AggregateMerger } from './sinks/merge-aggregates.js'
+import { type AggregateTypes, joinPartials } from './sinks/partition-aggregates.js'
 import { batchSchemaOf, type SinkScan } from './sinks/sinks.js'
 import { type GroupedTask, TaskGroupReader, TooLarge } from './task-group.js'
 
 /** Less output does not repay a mailbox. */
 const MIN_MAILBOX_BYTES = 2 ** 20
+/** Larger totals cost more to copy than to merge one by one. */
+const MAX_JOINED_TOTALS_BYTES = 2 ** 18
 
 export interface ScanSetup {
   readonly service: 'scan'
@@ -114,6 +118,7 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
   const groups = new Map<number, TaskGroupReader>()
   const tables = new ReceivedTables()
   const controller = new AbortController()
+  let types: AggregateTypes | undefined
 
   async function openReader(task: RowGroupTask): Promise<RowGroupReader> {
     return new RowGroupReader(scan, await loadFormat(task.format, scan.decoder), task)
@@ -147,9 +152,17 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
     if (!group) throw new Error('it was asked for files that it does not have')
     const step = group.step(budget, idleAllowance)
     if (group.isDone) groups.delete(groupId)
+    return reply(scan, { ...step, outputs: joined([...step.outputs], step.bytes, budget.bytes), isLast: group.isDone })
+  }
+
+  /** Joins the short outputs of small files here, to spare the calling thread. */
+  function joined(outputs: unknown[], bytes: number, portion: number): unknown[] {
+    const { sink, readSchema, batchSize } = scan
     const schema = batchSchemaOf(scan)
-    const outputs = schema ? gathered(schema, scan.batchSize, [...step.outputs] as Batch[], budget.bytes) : step.outputs
-    return reply(scan, { ...step, outputs, isLast: group.isDone })
+    if (schema) return gathered(schema, batchSize, outputs as Batch[], portion)
+    if (sink.kind !== 'aggregate' || outputs.length < 2 || bytes > MAX_JOINED_TOTALS_BYTES) return outputs
+    types ??= new AggregateMerger(readSchema.fields, sink.aggregation)
+    return [joinPartials(outputs as PartialAggregates[], types)]
   }
 
   async function withIo(
@@ -244,7 +257,6 @@ async function fetchMorsels(io: Io, { file, ranges }: FetchRequest): Promise<Seg
   return segments
 }
 
-/** Joins the short batches of small files here, to spare the calling thread. */
 function gathered(schema: BatchSchema, batchSize: number, batches: readonly Batch[], portion: number): Batch[] {
   const gatherer = new BatchGatherer(schema, batchSize, true)
   gatherer.maxBytes = portion

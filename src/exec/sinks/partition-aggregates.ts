@@ -95,7 +95,7 @@ export function joinPartition(
     return slice
   })
   const join = (totalsOf: (partial: PartialAggregates) => Uint8Array): Uint8Array => {
-    const widths = slices.map(({ partial }) => totalsOf(partial).length / partial.keys[0].length || 0)
+    const widths = slices.map(({ partial }) => totalsOf(partial).length / groupCountOf(partial) || 0)
     const joined = new Uint8Array(length * widths.reduce((a, b) => Math.max(a, b), 0))
     for (const [i, { partial, start, end, at }] of slices.entries()) {
       joined.set(totalsOf(partial).subarray(start * widths[i], end * widths[i]), at * widths[i])
@@ -121,6 +121,16 @@ export function joinPartition(
     ),
   }))
   return { keys, rows: join(({ rows }) => rows), states }
+}
+
+/** All of their groups, one after the other. Those with the same key stay apart, for the merger to add up. */
+export function joinPartials(partials: readonly PartialAggregates[], types: AggregateTypes): PartialAggregates {
+  const whole = partials.map((partial) => ({ partial, starts: Int32Array.of(0, groupCountOf(partial)) }))
+  return joinPartition(whole, 0, types)
+}
+
+function groupCountOf({ rows }: PartialAggregates): number {
+  return rows.length / 8
 }
 
 /** By the hash's high bits, since a partition's own table goes by the low ones. */
