@@ -9,7 +9,7 @@ export type { Transferable }
 /** Beyond this, one calling thread cannot keep the workers fed, and each of them costs memory. */
 const MAX_DEFAULT_THREADS = 16
 /** A worker's objects die young, and V8 would slowly give them 48 MB. */
-const WORKER_LIMITS = { maxYoungGenerationSizeMb: 6 }
+const WORKER_LIMITS = { maxYoungGenerationSizeMb: 12 }
 
 export interface Thread {
   post(message: unknown, transfer?: Transferable[]): void
