@@ -2,9 +2,10 @@
 import type { ScanMetrics } from '../metrics.js'
 import { sharedCache } from './cache.js'
 import { type DelegatedFile, type Delegation, HandedBack, type RemoteDelegation } from './delegation.js'
+import type { HttpResponse } from './http/body.js'
 import type { Io } from './io.js'
 import { type RemoteStores, StorageIo } from './storage-io.js'
-import type { ScopedStore } from './store.js'
+import type { ReadRange, ReadRequest, ReadResult, ScopedStore } from './store.js'
 
 /** Each of the `threads` has its own cache, and so a part of the bytes. */
 export function delegatedIo(
@@ -32,6 +33,7 @@ async function remoteStores({ files, retry, transport }: RemoteDelegation): Prom
     import('../platform/node/sockets.js'),
   ])
   const client = new HttpClient({ stallMillis: retry.stallMillis, transport: platformTransport(transport) })
+  const urls = new Map<string, URL>()
 
   function fileAt(location: string): DelegatedFile {
     const file = files.get(location)
@@ -39,30 +41,39 @@ async function remoteStores({ files, retry, transport }: RemoteDelegation): Prom
     return file
   }
 
-  async function storeOf(location: string): Promise<ScopedStore> {
-    const { endpoint, scope, readsSuffixes, read } = fileAt(location)
-    const { versionHeaders = ['etag'] } = read
-    return {
-      endpoint,
-      readsSuffixes,
-      scope: async () => scope,
-      async read(_, { range, signal }) {
-        const headers = { ...read.headers, ...rangeHeader(range) }
-        const response = await client.send({ ...read, server: new URL(read.server), location, headers, range, signal })
-        if (!responses.isAnswer(response)) {
-          const service = { credentialsAdvice: '', rightsAdvice: '' }
-          const code = responses.textIn(responses.textOf(response), 'Code')
-          const failure = responses.refusalError(service, location, responses.refusalOf(response, code))
-          throw failure.code === 'unavailable' ? failure : new HandedBack()
-        }
-        // What an empty answer means depends on the store: on Azure it may be a folder.
-        if (response.length === 0 || response.status === 416) throw new HandedBack()
-        const name = versionHeaders.find((header) => response.headers[header] !== undefined)
-        const version = name && response.headers[name]
-        const etag = name === 'etag' ? responses.bareEtag(version) : version
-        return { ...responses.toReadResult(location, range, response), etag }
-      },
+  async function read(location: string, { range, signal }: ReadRequest): Promise<ReadResult> {
+    const { server, path, hasSecretQuery, headers: signed, versionHeaders } = fileAt(location).read
+    const headers = { ...signed, ...rangeHeader(range) }
+    const url = urls.get(server) ?? new URL(server)
+    urls.set(server, url)
+    const response = await client.send({ server: url, path, hasSecretQuery, location, headers, range, signal })
+    return resultOf(location, range, response, versionHeaders)
+  }
+
+  function resultOf(
+    location: string,
+    range: ReadRange | undefined,
+    response: HttpResponse,
+    versionHeaders: readonly string[] = ['etag'],
+  ): ReadResult {
+    if (!responses.isAnswer(response)) {
+      const service = { credentialsAdvice: '', rightsAdvice: '' }
+      const code = responses.textIn(responses.textOf(response), 'Code')
+      const failure = responses.refusalError(service, location, responses.refusalOf(response, code))
+      throw failure.code === 'unavailable' ? failure : new HandedBack()
     }
+    // What an empty answer means depends on the store: on Azure it may be a folder.
+    if (response.length === 0 || response.status === 416) throw new HandedBack()
+    const name = versionHeaders.find((header) => response.headers[header] !== undefined)
+    const version = name && response.headers[name]
+    const etag = name === 'etag' ? responses.bareEtag(version) : version
+    const { bytes, size } = responses.toReadResult(location, range, response)
+    return { bytes, size, etag }
+  }
+
+  async function storeOf(location: string): Promise<ScopedStore> {
+    const { endpoint, scope, readsSuffixes } = fileAt(location)
+    return { endpoint, readsSuffixes, scope: async () => scope, read }
   }
 
   return {

@@ -5,6 +5,8 @@ const MAX_TEXT_BYTES = 64 * 1024
 /** Text is searched this much at a time, so that little of a body is turned into a string. */
 const TEXT_STEP_BYTES = 1024
 const FRAMING_FIELDS = ['content-length', 'transfer-encoding', 'connection']
+/** An object with no prototype at all is a hash table in V8, three times as large. */
+const NO_FIELDS: object = Object.create(null)
 
 function malformed(part: string): Error {
   return new TransientError(`the response has a malformed ${part}`)
@@ -106,7 +108,7 @@ export class ResponseParser {
 
 /** A repeated field keeps its first value, unless it frames the message. */
 function headersOf(lines: readonly string[]): ResponseHeaders {
-  const headers: Record<string, string> = Object.create(null)
+  const headers: Record<string, string> = Object.create(NO_FIELDS)
   for (let i = 1; i < lines.length; i++) {
     const colon = lines[i].indexOf(':')
     const name = lines[i].slice(0, colon).toLowerCase()
