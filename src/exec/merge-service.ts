@@ -15,9 +15,9 @@ import { AggregateMerger, freeMerged } from './sinks/merge-aggregates.js'
 import { joinPartition, type Partitioned } from './sinks/partition-aggregates.js'
 import type { Aggregation } from './spec.js'
 
-export const PARTITIONS_PER_WORKER = 32
+export const PARTITIONS_PER_WORKER = 16
 /** So that no request holds the worker for long. */
-const MERGES_PER_REQUEST = 4
+const MERGES_PER_REQUEST = 2
 
 export interface MergeSetup {
   readonly service: 'merge'
