@@ -5,7 +5,7 @@ const MAX_TEXT_BYTES = 64 * 1024
 /** Text is searched this much at a time, so that little of a body is turned into a string. */
 const TEXT_STEP_BYTES = 1024
 const FRAMING_FIELDS = ['content-length', 'transfer-encoding', 'connection']
-/** An object with no prototype at all is a hash table in V8, three times as large. */
+/** An object with no prototype at all is a hash table in V8, which is larger. */
 const NO_FIELDS: object = Object.create(null)
 
 function malformed(part: string): Error {
