@@ -18,7 +18,7 @@ export interface Chunk extends ByteRange {
   readonly pages?: PageStarts
 }
 
-/** Where each data page starts. Two lists of numbers go to a worker several times as fast as an object a page. */
+/** Where each data page starts. Two lists of numbers are cheaper to send to a worker than an object a page. */
 export interface PageStarts {
   readonly offsets: readonly number[]
   readonly firstRows: readonly number[]

@@ -220,7 +220,7 @@ export class ThriftReader {
     else throw damaged(`Thrift data has the unknown type ${wire}`)
   }
 
-  /** Most of a footer is skipped here, so integers, short bytes and inner structs are passed without a call. */
+  /** Most of a footer is skipped here, so integers, short bytes and inner structs stay in this one loop. */
   #skipStruct(depth: number): void {
     const bytes = this.#bytes
     const end = this.#end
