@@ -164,6 +164,22 @@ test.each([
   await expectZstdToKeep(Uint8Array.from({ length: 300_004 }, (_, at) => random.below(symbolsAt(at))))
 })
 
+test('zstd reads sequences whose lengths and distance take more bits than one load gives', async () => {
+  const random = new Random(3)
+  // One value, since a page of numbers ends at 20,000 rows.
+  const block = Uint8Array.from({ length: 300_000 }, () => random.below(256))
+  const parts = [block]
+  for (let from = 0; from < 280_000; from += 20_000) {
+    parts.push(Uint8Array.from({ length: 17_000 + random.below(4000) }, () => random.below(256)))
+    parts.push(block.subarray(from, from + 17_000 + random.below(3000)))
+  }
+  const value = Buffer.concat(parts)
+  const path = join(scratch(), 'data.parquet')
+  writeParquet(path, [field('c', { kind: 'binary' })], [{ c: value }], { codec: 'ZSTD', dictionary: false })
+  const [row] = await (await openTable(path)).scan().toArray()
+  expect(Buffer.compare(row.c, value)).toBe(0)
+})
+
 async function expectZstdToKeep(written) {
   const path = join(scratch(), 'data.parquet')
   const length = written.length / 4

@@ -1,26 +1,39 @@
 // A block's literals section (RFC 8878, sections 3.1.1.3.1 and 4.2).
-import { accuracy, buildStates, peek, readShares, SHARES, streamBits, symbolCount, topBits } from './fse'
+import {
+  accuracy,
+  BASELINE,
+  bitsFrom,
+  buildStates,
+  describeSymbols,
+  firstState,
+  NEXT_BITS,
+  nextState,
+  readShares,
+  SHARES,
+  STATE_SHIFT,
+  streamBits,
+  symbolCount,
+} from './fse'
 
 export const MAX_BLOCK: u32 = 131072
 const MAX_CODE_BITS: u32 = 11
-// Decoding pairs is quicker once this many entries hold two codes. The rest, times the literals, must repay the table.
-const MIN_PAIRS = 600
-const PAIR_TABLE_COST = 16_000_000
+/** An entry's place is its number times four. */
+const ENTRY_MASK: u32 = (4 << MAX_CODE_BITS) - 4
 
 const BUFFER = memory.data(MAX_BLOCK + 64, 16)
 const WEIGHTS = memory.data(256 + 16)
-const WEIGHT_STATES = memory.data(64 * 8, 8)
-const RANK_STARTS = memory.data(16 * 4, 4)
-// By the next 11 bits of a stream: the code's length, and its symbol.
-const LENGTHS = memory.data(1 << MAX_CODE_BITS, 16)
-const SYMBOLS = memory.data(1 << MAX_CODE_BITS, 16)
-// The same for two codes at once, where both fit: their length, their symbols, and whether they are one or two.
-const PAIR_LENGTHS = memory.data(1 << MAX_CODE_BITS, 16)
-const PAIR_SYMBOLS = memory.data(2 << MAX_CODE_BITS, 16)
-const PAIR_COUNTS = memory.data(1 << MAX_CODE_BITS, 16)
+const WEIGHT_COUNT: u32 = 16
+const WEIGHT_SYMBOLS = memory.data(WEIGHT_COUNT << STATE_SHIFT, 16)
+describeSymbols(memory.data(WEIGHT_COUNT), WEIGHT_COUNT, 0, WEIGHT_SYMBOLS)
+const WEIGHT_STATES = memory.data(64 << STATE_SHIFT, 16)
+/** By weight: where its entries start while they are filled, and then where they end. */
+const RANK_PLACES = memory.data(16 * 4, 4)
+/** By symbol. */
+const LENGTHS = memory.data(256)
+/** By the next 11 bits of a stream: one symbol or two, a byte each, and then what they add to a cursor. */
+const ENTRIES = memory.data(4 << MAX_CODE_BITS, 16)
+const SECOND_CODES = memory.data(2 << MAX_CODE_BITS, 16)
 let hasCodes = false
-/** How many entries start with two whole codes. */
-let pairs: i32 = 0
 
 /** What `readLiterals` found. */
 export let literals: usize = 0
@@ -32,31 +45,34 @@ export function forgetCodes(): void {
 
 /** Returns how many weights two interleaved states give, or 0. */
 function readCompressedWeights(at: usize, end: usize): u32 {
-  const start = readShares(at, end, 6, 256)
+  const start = readShares(at, end, 6, WEIGHT_COUNT)
   if (start === 0) return 0
-  buildStates(SHARES, symbolCount, accuracy, WEIGHT_STATES)
+  buildStates(SHARES, symbolCount, accuracy, WEIGHT_SYMBOLS, WEIGHT_STATES)
   let left = streamBits(start, end) - 2 * accuracy
   if (left < 0) return 0
-  let state = topBits(peek(start, left + 2 * accuracy), accuracy)
-  let other = topBits(peek(start, left + accuracy), accuracy)
+  let state = firstState(start, left + accuracy, accuracy)
+  let other = firstState(start, left, accuracy)
   for (let count: u32 = 0; count < 254; ) {
-    const entry = WEIGHT_STATES + (state << 3)
-    store<u8>(WEIGHTS + count++, load<u8>(entry, 4))
-    const bits = <u32>load<u8>(entry, 2)
+    const entry = WEIGHT_STATES + state
+    store<u8>(count++, load<u8>(entry, BASELINE), WEIGHTS)
+    left -= load<u8>(entry, NEXT_BITS)
     state = other
-    other = load<u16>(entry) + topBits(peek(start, left), bits)
-    left -= bits
     if (left < 0) {
-      store<u8>(WEIGHTS + count, load<u8>(WEIGHT_STATES + (state << 3), 4))
+      store<u8>(count, load<u8>(state, WEIGHT_STATES + BASELINE), WEIGHTS)
       return count + 1
     }
+    other = nextState(entry, bitsFrom(start, left - STATE_SHIFT))
   }
   return 0
 }
 
+/** The upper half of an entry for one code: a byte more of output, and `length` bits less of input. */
+function stepOf(length: u32): u32 {
+  return (256 - length) << 16
+}
+
 function buildCodes(count: u32): bool {
   let total: u32 = 0
-  memory.fill(RANK_STARTS, 0, 64)
   for (let i: u32 = 0; i < count; i++) {
     const weight = <u32>load<u8>(WEIGHTS + i)
     if (weight > MAX_CODE_BITS) return false
@@ -68,51 +84,42 @@ function buildCodes(count: u32): bool {
   if (total === 0 || longest > MAX_CODE_BITS || popcnt(missing) !== 1) return false
   store<u8>(WEIGHTS + count, ctz(missing) + 1)
 
-  const scale = MAX_CODE_BITS - longest
+  const scale = MAX_CODE_BITS - longest + 2
+  memory.fill(RANK_PLACES, 0, 64)
   for (let symbol: u32 = 0; symbol <= count; symbol++) {
-    const weight = <u32>load<u8>(WEIGHTS + symbol)
-    const above = RANK_STARTS + ((weight + 1) << 2)
-    store<u32>(above, load<u32>(above) + (((1 << weight) >> 1) << scale))
+    const weight = <u32>load<u8>(symbol, WEIGHTS)
+    store<u32>(weight << 2, load<u32>(weight << 2, RANK_PLACES + 4) + (((1 << weight) >> 1) << scale), RANK_PLACES + 4)
   }
-  for (let at = RANK_STARTS + 4; at < RANK_STARTS + 64; at += 4) store<u32>(at, load<u32>(at) + load<u32>(at - 4))
+  for (let at = RANK_PLACES + 4; at < RANK_PLACES + 64; at += 4) store<u32>(at, load<u32>(at) + load<u32>(at - 4))
   for (let symbol: u32 = 0; symbol <= count; symbol++) {
-    const weight = <u32>load<u8>(WEIGHTS + symbol)
-    const first = load<u32>(RANK_STARTS + (weight << 2))
-    const last = first + (((1 << weight) >> 1) << scale)
+    const weight = <u32>load<u8>(symbol, WEIGHTS)
+    let at = load<u32>(weight << 2, RANK_PLACES)
+    const end = at + (((1 << weight) >> 1) << scale)
     const length = longest + 1 - weight
-    let i = first
-    for (; i + 8 <= last; i += 8) {
-      v128.store64_lane(i, i8x16.splat(<i8>length), 0, LENGTHS)
-      v128.store64_lane(i, i8x16.splat(<i8>symbol), 0, SYMBOLS)
-    }
-    for (; i < last; i++) {
-      store<u8>(i, length, LENGTHS)
-      store<u8>(i, symbol, SYMBOLS)
-    }
-    store<u32>(RANK_STARTS + (weight << 2), last)
+    const entry = symbol | stepOf(length)
+    for (; at + 16 <= end; at += 16) v128.store(at, i32x4.splat(entry), ENTRIES)
+    for (; at < end; at += 4) store<u32>(at, entry, ENTRIES)
+    store<u8>(symbol, length, LENGTHS)
+    store<u32>(weight << 2, end, RANK_PLACES)
   }
-  pairs = 0
-  for (let length: u32 = 1; length < MAX_CODE_BITS; length++) {
-    const firsts = entriesUpTo(length, longest) - entriesUpTo(length - 1, longest)
-    pairs += (firsts * entriesUpTo(MAX_CODE_BITS - length, longest)) >> MAX_CODE_BITS
+  for (let weight: u32 = 1; weight <= longest; weight++) {
+    addSecondCodes(load<u32>(weight << 2, RANK_PLACES - 4), load<u32>(weight << 2, RANK_PLACES), longest + 1 - weight)
   }
   return true
 }
 
-/** How many entries have a code of at most `length` bits, once the table is filled. */
-function entriesUpTo(length: u32, longest: u32): u32 {
-  return (1 << MAX_CODE_BITS) - load<u32>(RANK_STARTS + ((longest - min(length, longest)) << 2))
-}
-
-function buildPairs(): void {
-  for (let entry: u32 = 0; entry < 1 << MAX_CODE_BITS; entry++) {
-    const first = <u32>load<u8>(entry, LENGTHS)
-    const next = (entry << first) & ((1 << MAX_CODE_BITS) - 1)
-    const both = first + load<u8>(next, LENGTHS)
-    const fits = both <= MAX_CODE_BITS
-    store<u8>(entry, select<u32>(both, first, fits), PAIR_LENGTHS)
-    store<u16>(entry << 1, <u32>load<u8>(entry, SYMBOLS) | ((<u32>load<u8>(next, SYMBOLS)) << 8), PAIR_SYMBOLS)
-    store<u8>(entry, 1 + <u32>fits, PAIR_COUNTS)
+/** Gives the entries whose first code has `length` bits a second one, where it fits. All those codes share the list. */
+function addSecondCodes(at: u32, end: u32, length: u32): void {
+  const size: u32 = 4 << (MAX_CODE_BITS - length)
+  const shortest = <u32>load<u8>(load<u8>(ENTRIES + ENTRY_MASK), LENGTHS)
+  if (at === end || size < 16 || length + shortest > MAX_CODE_BITS) return
+  for (let i: u32 = 0; i < size; i += 4) {
+    const symbol = <u32>load<u8>(i << length, ENTRIES)
+    const second = <u32>load<u8>(symbol, LENGTHS)
+    store<u32>(i, select<u32>((symbol << 8) | stepOf(second), 0, length + second <= MAX_CODE_BITS), SECOND_CODES)
+  }
+  for (; at < end; at += 16) {
+    v128.store(at, i32x4.add(v128.load(at, ENTRIES), v128.load(at & (size - 1), SECOND_CODES)), ENTRIES)
   }
 }
 
@@ -128,165 +135,114 @@ function readCodes(at: usize, end: usize): usize {
   return hasCodes ? after : 0
 }
 
-/** The table entry for the code at the top of `word`. */
-function entryOf(word: u64): usize {
-  return <usize>(word >> (64 - MAX_CODE_BITS))
+// A stream's cursor is one word, so that four fit in registers and one sum moves both input and output. From the top:
+// the address of the 8 bytes being read (32 bits), the place in `BUFFER` (24), and the rotation that turns those bytes
+// into the next entry's place (8).
+
+/** The rotation while all 64 bits are unread. The extra whole turn keeps it from going below zero. */
+const UNREAD: u32 = 128 - MAX_CODE_BITS - 2
+/** A round looks up five entries, and so writes up to this many bytes. */
+const ROUND_BYTES: u32 = 10
+
+/** For the stream that ends at `end`, whose last byte has the end mark. */
+function cursorAt(end: usize, out: u32): u64 {
+  return ((<u64>(end - 8)) << 32) | (out << 8) | (UNREAD - (clz<u32>(load<u8>(end - 1)) - 23))
 }
 
-function finishStream(start: usize, left: i32, out: usize, end: usize): bool {
-  for (; out < end && left > 0; out++) {
-    const entry = entryOf(peek(start, left))
-    store<u8>(out, load<u8>(entry, SYMBOLS))
-    left -= load<u8>(entry, LENGTHS)
+function outOf(cursor: u64): u32 {
+  return <u32>cursor >> 8
+}
+
+/** Passes the bytes that are used up, which leaves at least 57 bits unread. */
+function refill(cursor: u64): u64 {
+  const bits = (<u64>UNREAD - cursor) & 56
+  return cursor + bits - (bits << 29)
+}
+
+function wordAt(cursor: u64): u64 {
+  return load<u64>(<usize>(cursor >> 32))
+}
+
+function emit(word: u64, cursor: u64): u64 {
+  const entry = <u32>(rotr(word, cursor) & <u64>ENTRY_MASK)
+  store<u16>(outOf(cursor), load<u16>(entry, ENTRIES), BUFFER)
+  return cursor + load<u16>(entry, ENTRIES + 2)
+}
+
+/**
+ * Decodes a stream up to place `end`, and says whether that used it up exactly. A damaged one reads on before its start,
+ * but by less than the memory that lies below every input.
+ */
+function finishStream(start: usize, cursor: u64, end: u32): bool {
+  while (outOf(cursor) + ROUND_BYTES <= end) {
+    cursor = refill(cursor)
+    const word = wordAt(cursor)
+    cursor = emit(word, emit(word, emit(word, emit(word, emit(word, cursor)))))
   }
-  return out === end && left === 0
+  while (outOf(cursor) < end) {
+    cursor = refill(cursor)
+    const symbol = load<u8>(<u32>rotr(wordAt(cursor), cursor) & ENTRY_MASK, ENTRIES)
+    store<u8>(outOf(cursor), symbol, BUFFER)
+    cursor += stepOf(load<u8>(symbol, LENGTHS)) >> 16
+  }
+  return (<u32>(cursor >> 32) + 8 - start) << 3 === UNREAD - (<u32>cursor & 255)
 }
 
 function decodeFourStreams(at: usize, end: usize, count: u32): bool {
-  const a = at + 6
-  const b = a + load<u16>(at)
-  const c = b + load<u16>(at, 2)
-  const d = c + load<u16>(at, 4)
+  const startA = at + 6
+  const startB = startA + load<u16>(at)
+  const startC = startB + load<u16>(at, 2)
+  const startD = startC + load<u16>(at, 4)
   const share = (count + 3) >> 2
-  if (d >= end || share * 3 > count) return false
-  if (<i32>count * (pairs - MIN_PAIRS) >= PAIR_TABLE_COST) return decodePairs(a, b, c, d, end, count)
-  let leftA = streamBits(a, b)
-  let leftB = streamBits(b, c)
-  let leftC = streamBits(c, d)
-  let leftD = streamBits(d, end)
-  let out = BUFFER
-  for (const last = BUFFER + count - 3 * share; out + 5 <= last && (leftA | leftB | leftC | leftD) >= 0; out += 5) {
-    // The lowest bit marks how far a word has been shifted.
-    let wordA = peek(a, leftA) | 1
-    let wordB = peek(b, leftB) | 1
-    let wordC = peek(c, leftC) | 1
-    let wordD = peek(d, leftD) | 1
-    // Each symbol waits for the one before it, so the streams take turns.
-    wordA = emit(wordA, out, 0)
-    wordB = emit(wordB, out + share, 0)
-    wordC = emit(wordC, out + 2 * share, 0)
-    wordD = emit(wordD, out + 3 * share, 0)
-    wordA = emit(wordA, out, 1)
-    wordB = emit(wordB, out + share, 1)
-    wordC = emit(wordC, out + 2 * share, 1)
-    wordD = emit(wordD, out + 3 * share, 1)
-    wordA = emit(wordA, out, 2)
-    wordB = emit(wordB, out + share, 2)
-    wordC = emit(wordC, out + 2 * share, 2)
-    wordD = emit(wordD, out + 3 * share, 2)
-    wordA = emit(wordA, out, 3)
-    wordB = emit(wordB, out + share, 3)
-    wordC = emit(wordC, out + 2 * share, 3)
-    wordD = emit(wordD, out + 3 * share, 3)
-    wordA = emit(wordA, out, 4)
-    wordB = emit(wordB, out + share, 4)
-    wordC = emit(wordC, out + 2 * share, 4)
-    wordD = emit(wordD, out + 3 * share, 4)
-    leftA -= <i32>ctz(wordA)
-    leftB -= <i32>ctz(wordB)
-    leftC -= <i32>ctz(wordC)
-    leftD -= <i32>ctz(wordD)
-  }
-  return (
-    finishStream(a, leftA, out, BUFFER + share) &&
-    finishStream(b, leftB, out + share, BUFFER + 2 * share) &&
-    finishStream(c, leftC, out + 2 * share, BUFFER + 3 * share) &&
-    finishStream(d, leftD, out + 3 * share, BUFFER + count)
-  )
-}
-
-/** Writes the symbol at the top of `word`, and shifts its code out. */
-function emit(word: u64, out: usize, place: u32): u64 {
-  const entry = entryOf(word)
-  store<u8>(out + place, load<u8>(entry, SYMBOLS))
-  return word << load<u8>(entry, LENGTHS)
-}
-
-/** The four streams again, for codes that are short enough to take two at a time. Each then has a pace of its own. */
-function decodePairs(a: usize, b: usize, c: usize, d: usize, end: usize, count: u32): bool {
-  const share = (count + 3) >> 2
-  buildPairs()
-  let leftA = streamBits(a, b)
-  let leftB = streamBits(b, c)
-  let leftC = streamBits(c, d)
-  let leftD = streamBits(d, end)
-  let outA = BUFFER
-  let outB = BUFFER + share
-  let outC = BUFFER + 2 * share
-  let outD = BUFFER + 3 * share
-  for (let rounds: usize = 0; (leftA | leftB | leftC | leftD) >= 0; rounds--) {
-    if (rounds === 0) {
-      const furthest = max(max(outA, outB - share), max(outC - 2 * share, outD - 3 * share))
-      // A round writes at most ten bytes to each stream.
-      rounds = (BUFFER + count - 3 * share - furthest) / 10
-      if (rounds === 0) break
+  if (startD >= end || share * 3 > count) return false
+  const marks =
+    streamBits(startA, startB) | streamBits(startB, startC) | streamBits(startC, startD) | streamBits(startD, end)
+  if (marks < 0) return false
+  let a = cursorAt(startB, 0)
+  let b = cursorAt(startC, share)
+  let c = cursorAt(startD, 2 * share)
+  let d = cursorAt(end, 3 * share)
+  while (true) {
+    const room = min(min(share - outOf(a), 2 * share - outOf(b)), min(3 * share - outOf(c), count - outOf(d)))
+    if (room < ROUND_BYTES) break
+    for (let rounds = room / ROUND_BYTES; rounds > 0; rounds--) {
+      a = refill(a)
+      b = refill(b)
+      c = refill(c)
+      d = refill(d)
+      const wordA = wordAt(a)
+      const wordB = wordAt(b)
+      const wordC = wordAt(c)
+      const wordD = wordAt(d)
+      // Each entry waits for the one before it, so the streams take turns.
+      a = emit(wordA, a)
+      b = emit(wordB, b)
+      c = emit(wordC, c)
+      d = emit(wordD, d)
+      a = emit(wordA, a)
+      b = emit(wordB, b)
+      c = emit(wordC, c)
+      d = emit(wordD, d)
+      a = emit(wordA, a)
+      b = emit(wordB, b)
+      c = emit(wordC, c)
+      d = emit(wordD, d)
+      a = emit(wordA, a)
+      b = emit(wordB, b)
+      c = emit(wordC, c)
+      d = emit(wordD, d)
+      a = emit(wordA, a)
+      b = emit(wordB, b)
+      c = emit(wordC, c)
+      d = emit(wordD, d)
     }
-    let wordA = peek(a, leftA) | 1
-    let wordB = peek(b, leftB) | 1
-    let wordC = peek(c, leftC) | 1
-    let wordD = peek(d, leftD) | 1
-    // With turns of one, Node 20 runs out of registers.
-    outA = emitPair(wordA, outA)
-    wordA = passPair(wordA)
-    outA = emitPair(wordA, outA)
-    wordA = passPair(wordA)
-    outB = emitPair(wordB, outB)
-    wordB = passPair(wordB)
-    outB = emitPair(wordB, outB)
-    wordB = passPair(wordB)
-    outC = emitPair(wordC, outC)
-    wordC = passPair(wordC)
-    outC = emitPair(wordC, outC)
-    wordC = passPair(wordC)
-    outD = emitPair(wordD, outD)
-    wordD = passPair(wordD)
-    outD = emitPair(wordD, outD)
-    wordD = passPair(wordD)
-    outA = emitPair(wordA, outA)
-    wordA = passPair(wordA)
-    outA = emitPair(wordA, outA)
-    wordA = passPair(wordA)
-    outA = emitPair(wordA, outA)
-    wordA = passPair(wordA)
-    outB = emitPair(wordB, outB)
-    wordB = passPair(wordB)
-    outB = emitPair(wordB, outB)
-    wordB = passPair(wordB)
-    outB = emitPair(wordB, outB)
-    wordB = passPair(wordB)
-    outC = emitPair(wordC, outC)
-    wordC = passPair(wordC)
-    outC = emitPair(wordC, outC)
-    wordC = passPair(wordC)
-    outC = emitPair(wordC, outC)
-    wordC = passPair(wordC)
-    outD = emitPair(wordD, outD)
-    wordD = passPair(wordD)
-    outD = emitPair(wordD, outD)
-    wordD = passPair(wordD)
-    outD = emitPair(wordD, outD)
-    wordD = passPair(wordD)
-    leftA -= <i32>ctz(wordA)
-    leftB -= <i32>ctz(wordB)
-    leftC -= <i32>ctz(wordC)
-    leftD -= <i32>ctz(wordD)
   }
   return (
-    finishStream(a, leftA, outA, BUFFER + share) &&
-    finishStream(b, leftB, outB, BUFFER + 2 * share) &&
-    finishStream(c, leftC, outC, BUFFER + 3 * share) &&
-    finishStream(d, leftD, outD, BUFFER + count)
+    finishStream(startA, a, share) &&
+    finishStream(startB, b, 2 * share) &&
+    finishStream(startC, c, 3 * share) &&
+    finishStream(startD, d, count)
   )
-}
-
-/** Writes the one or two symbols at the top of `word`, and returns where the next goes. */
-function emitPair(word: u64, out: usize): usize {
-  store<u16>(out, load<u16>(entryOf(word) << 1, PAIR_SYMBOLS))
-  return out + load<u8>(entryOf(word), PAIR_COUNTS)
-}
-
-function passPair(word: u64): u64 {
-  return word << load<u8>(entryOf(word), PAIR_LENGTHS)
 }
 
 /** Returns where the section ends, or 0. */
@@ -314,7 +270,7 @@ export function readLiterals(at: usize, end: usize): usize {
   if (at === 0 || !hasCodes) return 0
   const whole =
     format === 0
-      ? finishStream(at, streamBits(at, after), BUFFER, BUFFER + literalCount)
+      ? streamBits(at, after) >= 0 && finishStream(at, cursorAt(after, 0), literalCount)
       : decodeFourStreams(at, after, literalCount)
   return whole ? after : 0
 }
