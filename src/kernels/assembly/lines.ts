@@ -1,6 +1,5 @@
 // Joins columns into lines of text, and spells the commonest types on the way, as src/columns/text.ts does.
 import { bitAt } from './bits'
-import { copyLiteral } from './copy'
 
 /** `CellKind` in src/columns/lines/cells.ts has the same numbers. */
 enum CellKind {
@@ -36,13 +35,31 @@ const MAX_NUMBER_BYTES: u32 = 32
 const POWERS_OF_TEN = memory.data(19 * 8, 8)
 for (let scale: u32 = 0, power: u64 = 1; scale <= 18; scale++, power *= 10) store<u64>(POWERS_OF_TEN + scale * 8, power)
 
-/** A digit in each byte, the first in the lowest. All lanes are divided at once: by 10,000, by 100 and by 10. */
+/** By a number below 10,000: a digit in each byte, the first in the lowest. Most arenas never need to fill it. */
+const FOUR_DIGITS = memory.data(10000 * 4, 4)
+/** By the day of a year that starts in March: its "-MM-DD". */
+const MONTH_DAYS = memory.data(366 * 8, 8)
+const FIRST_OF_JANUARY: u32 = 306
+
+function fillTables(): void {
+  for (let n: u32 = 0; n < 10000; n++) {
+    store<u32>(n << 2, (n / 1000) | (((n / 100) % 10) << 8) | (((n / 10) % 10) << 16) | ((n % 10) << 24), FOUR_DIGITS)
+  }
+  for (let dayOfYear: u32 = 0; dayOfYear < 366; dayOfYear++) {
+    const fromMarch = (5 * dayOfYear + 2) / 153
+    const day = dayOfYear - (153 * fromMarch + 2) / 5 + 1
+    const digits = <u64>fourDigits((((fromMarch + 2) % 12) + 1) * 100 + day) | ZEROS
+    store<u64>(dayOfYear << 3, 0x2d00002d | ((digits & 0xffff) << 8) | ((digits & 0xffff0000) << 16), MONTH_DAYS)
+  }
+}
+
+function fourDigits(value: u32): u32 {
+  return load<u32>(value << 2, FOUR_DIGITS)
+}
+
 function eightDigits(value: u32): u64 {
-  const fours = <u64>(value / 10000) | ((<u64>(value % 10000)) << 32)
-  const hundreds = ((fours * 10486) >> 20) & 0x7f0000007f
-  const twos = hundreds | ((fours - hundreds * 100) << 16)
-  const tens = ((twos * 103) >> 10) & 0xf000f000f000f
-  return tens | ((twos - tens * 10) << 8)
+  const high = value / 10000
+  return <u64>fourDigits(high) | ((<u64>fourDigits(value - high * 10000)) << 32)
 }
 
 /** At least `least` digits of a number that has at most 8. */
@@ -88,16 +105,12 @@ function writeLongScaled(out: usize, size: u64, scale: u32): usize {
 /** From 0000-03-01 to 9999-12-31. */
 function writeDate(out: usize, epochDays: i32): usize {
   const quarterDays = <u32>(4 * (epochDays + 719468) + 3)
-  const ofCentury = (quarterDays % 146097) | 3
-  const dayOfYear = (ofCentury % 1461) >> 2
-  const monthsFromMarch = (5 * dayOfYear + 2) / 153
-  const day = dayOfYear - (153 * monthsFromMarch + 2) / 5 + 1
-  const year = (quarterDays / 146097) * 100 + ofCentury / 1461
-  // January and February are months 13 and 14 so far, and belong to the next year.
-  const month = monthsFromMarch + 3 + u32(monthsFromMarch >= 10) * 88
-  const digits = eightDigits(year * 10000 + month * 100 + day) | ZEROS
-  store<u64>(out, (digits & 0xffffffff) | ((((digits >> 24) & 0xffff00) | 0x2d00002d) << 32))
-  store<u16>(out, <u16>(digits >> 48), 8)
+  const century = quarterDays / 146097
+  const ofCentury = (quarterDays - century * 146097) | 3
+  const years = ofCentury / 1461
+  const dayOfYear = (ofCentury - years * 1461) >> 2
+  store<u32>(out, fourDigits(century * 100 + years + u32(dayOfYear >= FIRST_OF_JANUARY)) | <u32>ZEROS)
+  store<u64>(out, load<u64>(dayOfYear << 3, MONTH_DAYS), 4)
   return out + 10
 }
 
@@ -120,15 +133,32 @@ export function needsJsonEscapes(at: usize, length: u32): bool {
   return holdsAny(at, length, 0x5c225c22, 0x20)
 }
 
+/** Unlike `copyLiteral`, it makes no call, for which the loop around it would have to save its registers. */
+function copyText(out: usize, text: usize, length: u32): usize {
+  v128.store(out, v128.load(text))
+  for (let done: u32 = 16; done < length; done += 16) v128.store(out + done, v128.load(text + done))
+  return out + length
+}
+
+/** By its low four bits, each byte that makes a CSV field need quotes. */
+const CSV_SPECIALS = memory.data<u8>([1, 0, 0x22, 0, 0, 0, 0, 0, 0, 0, 0x0a, 0, 0x2c, 0x0d, 0, 0], 16)
+
 function writeCsvText(out: usize, text: usize, length: u32): usize {
-  if (length > 0 && !holdsAny(text, length, 0x0a0d2c22, 0)) {
-    copyLiteral(out, text, length)
-    return out + length
+  for (let done: u32 = 0; done < length; done += 16) {
+    const bytes = v128.load(text + done)
+    v128.store(out + done, bytes)
+    const specials = i8x16.swizzle(v128.load(CSV_SPECIALS), v128.and(bytes, i8x16.splat(15)))
+    const plain = done + ctz(i8x16.bitmask(i8x16.eq(bytes, specials)) | 0x10000)
+    if (plain >= length) return out + length
+    if (plain < done + 16) break
   }
+  return writeQuoted(out, text, length)
+}
+
+function writeQuoted(out: usize, text: usize, length: u32): usize {
   store<u8>(out++, QUOTE)
   if (!holdsAny(text, length, 0x22222222, 0)) {
-    copyLiteral(out, text, length)
-    store<u8>(out + length, QUOTE)
+    store<u8>(copyText(out, text, length), QUOTE)
     return out + length + 1
   }
   for (const end = text + length; text < end; text++) {
@@ -155,17 +185,17 @@ export function writeLines(
   written: usize,
 ): u32 {
   const lastCell = cells + cellCount * offsetof<Cell>()
+  if (fourDigits(1) === 0) fillTables()
+  // What a line may take besides its text.
+  let fixedBytes: u32 = 0
+  for (let at = cells; at < lastCell; at += offsetof<Cell>())
+    fixedBytes += changetype<Cell>(at).prefixLength + MAX_NUMBER_BYTES
   store<u32>(written, 0)
-  for (let out = start; row < end; row++) {
+  for (let out = start; row < end && fixedBytes <= full - out; row++) {
+    let room = <i64>(full - out - fixedBytes)
     for (let at = cells; at < lastCell; at += offsetof<Cell>()) {
       const cell = changetype<Cell>(at)
-      const kind = cell.kind
-      const offset = kind >= CellKind.Text ? load<u32>(cell.offsets + (row << 2)) : 0
-      const length = kind >= CellKind.Text ? load<u32>(cell.offsets + (row << 2), 4) - offset : 0
-      const longest = (<u64>length) << u32(kind === CellKind.CsvText)
-      if (longest + cell.prefixLength + MAX_NUMBER_BYTES > <u64>(full - out)) return row
-      copyLiteral(out, cell.prefix, cell.prefixLength)
-      out += cell.prefixLength
+      out = copyText(out, cell.prefix, cell.prefixLength)
       if (cell.validity !== 0 && bitAt(cell.validity, row) === 0) {
         store<u32>(out, NULL)
         out += nullLength
@@ -173,16 +203,17 @@ export function writeLines(
       }
       store<u8>(out, QUOTE)
       out += cell.quotes
-      if (kind === CellKind.CsvText) out = writeCsvText(out, cell.values + offset, length)
-      else if (kind === CellKind.Text) {
-        copyLiteral(out, cell.values + offset, length)
-        out += length
+      const kind = cell.kind
+      if (kind >= CellKind.Text) {
+        const offset = load<u32>(cell.offsets + (row << 2))
+        const length = load<u32>(cell.offsets + (row << 2), 4) - offset
+        room -= (<i64>length) << (kind - CellKind.Text)
+        if (room < 0) return row
+        if (kind === CellKind.Text) out = copyText(out, cell.values + offset, length)
+        else out = writeCsvText(out, cell.values + offset, length)
       } else if (kind === CellKind.Date) out = writeDate(out, load<i32>(cell.values + (row << 2)))
-      else if (kind !== CellKind.None) {
-        const value =
-          kind === CellKind.Int32 ? <i64>load<i32>(cell.values + (row << 2)) : load<i64>(cell.values + (row << 3))
-        out = writeScaled(out, value, cell.scale)
-      }
+      else if (kind === CellKind.Int64) out = writeScaled(out, load<i64>(cell.values + (row << 3)), cell.scale)
+      else if (kind === CellKind.Int32) out = writeScaled(out, load<i32>(cell.values + (row << 2)), cell.scale)
       store<u8>(out, QUOTE)
       out += cell.quotes
     }
