@@ -1,3 +1,4 @@
+import { dataViewOf } from '../../columns/buffers.js'
 import { LakescanError } from '../../errors.js'
 import { textSlicer } from '../../platform/node/codecs.js'
 import { fromHex } from '../../schema/scalar.js'
@@ -19,11 +20,13 @@ export class Cursor {
   position = 0
   readonly data: Uint8Array
   readonly location: string
+  private readonly view: DataView
   private sliceText?: (start: number, end: number) => string
 
   constructor(data: Uint8Array, location: string) {
     // A plain view, since `subarray` on Node's own kind of buffer is several times slower.
     this.data = data.constructor === Uint8Array ? data : new Uint8Array(data.buffer, data.byteOffset, data.length)
+    this.view = dataViewOf(data)
     this.location = location
   }
 
@@ -70,11 +73,11 @@ export class Cursor {
   }
 
   float(): number {
-    return new DataView(this.data.buffer).getFloat32(this.data.byteOffset + this.advance(4), true)
+    return this.view.getFloat32(this.advance(4), true)
   }
 
   double(): number {
-    return new DataView(this.data.buffer).getFloat64(this.data.byteOffset + this.advance(8), true)
+    return this.view.getFloat64(this.advance(8), true)
   }
 
   /** A view, not a copy. */
@@ -140,9 +143,13 @@ export class Cursor {
   }
 
   skipVarints(count: number): void {
-    const { data } = this
+    const { data, view } = this
     let position = this.position
     let left = count
+    // A byte with its top bit clear ends a number. The product adds up four such bits.
+    for (; left >= 4 && position + 4 <= data.length; position += 4) {
+      left -= Math.imul((~view.getInt32(position, true) >>> 7) & 0x01010101, 0x01010101) >>> 24
+    }
     while (left > 0 && position < data.length) left -= 1 - (data[position++] >> 7)
     if (left > 0) throw this.damaged('it is cut short')
     this.position = position
