@@ -49,9 +49,10 @@ export function copySpans(spans: usize, count: u32, out: usize): void {
     const source = <usize>load<u32>(spans)
     const length = load<u32>(spans, 4)
     v128.store(out, v128.load(source))
-    v128.store(out, v128.load(source, 16), 16)
-    if (length > 256) memory.copy(out, source, length)
-    else for (let at: u32 = 32; at < length; at += 16) v128.store(out + at, v128.load(source + at))
+    for (let at: u32 = 16; at < length; at += 32) {
+      v128.store(out + at, v128.load(source + at))
+      v128.store(out + at, v128.load(source + at, 16), 16)
+    }
     out += length
   }
 }
