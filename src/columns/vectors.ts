@@ -88,6 +88,7 @@ export class ColumnMaker {
     const wide = type.kind === 'decimal' ? Math.max(narrow, 16) : narrow
     if (!dictionary && narrow === wide) return arena.copy(vector.values, length * wide)
     const { kernels } = arena
+    if (dictionary) kernels.prefetch(dictionary.values, dictionary.length * narrow, length)
     return arena.copyMade(length, wide, this.#output, (start, count, out) => {
       if (!dictionary) kernels.resizeIntegers(vector.values + start * narrow, count, narrow, true, wide, out)
       else if (narrow === wide) kernels.gather(narrow, vector.values + start * 4, count, dictionary.values, out)

@@ -54,7 +54,7 @@ export {
   widenBytes,
 } from './orc/values'
 export { sameCodes, sameSpans, setRows, takeContainerRun } from './positions'
-export { gather, gatherWidened, selectValues } from './select'
+export { gather, gatherWidened, prefetch, selectValues } from './select'
 export { unsnappy } from './snappy'
 export { fillEntries, listEntries, sortEntries } from './sort'
 export {

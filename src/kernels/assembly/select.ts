@@ -127,6 +127,19 @@ export function selectValues(
   else selectOf<u8>(values, valid, validAt, mask, maskAt, count, out)
 }
 
+const CACHE_LINE: u32 = 64
+
+/**
+ * Brings a dictionary into the CPU's cache, if there are several codes to look up for each of its lines. Reading it in
+ * order is quicker than missing each line at random. The result only keeps the loads from being dropped.
+ */
+export function prefetch(entries: usize, size: u32, codeCount: u32): u32 {
+  let sum: u32 = 0
+  if (size / CACHE_LINE > codeCount / 4) return sum
+  for (const end = entries + size; entries < end; entries += CACHE_LINE) sum += load<u32>(entries)
+  return sum
+}
+
 function gatherOf<T>(codes: usize, count: u32, entries: usize, out: usize): void {
   const width = sizeof<T>()
   const end = codes + (count << 2)
