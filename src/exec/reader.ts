@@ -9,13 +9,13 @@ import { LakescanError } from '../errors.js'
 import { inFile } from '../files/damage.js'
 import type { FileFormat, RowGroupColumns } from '../files/file-format.js'
 import { ReadContext } from '../files/read-context.js'
-import { intersect, rowsIn } from '../files/row-ranges.js'
+import { intersect, type RowRanges, rowsIn } from '../files/row-ranges.js'
 import { Arena, Scratch } from '../kernels/arena.js'
 import { type Selection, selectedRows } from '../kernels/vector.js'
 import { LIMITS } from '../limits.js'
 import { newMetrics, type ScanMetrics } from '../metrics.js'
 import { freeBatches } from '../runtime/buffers.js'
-import { RowMask } from './mask.js'
+import { type MaskStages, RowMask } from './mask.js'
 import { Operands } from './operand.js'
 import {
   guessRowBytes,
@@ -35,6 +35,8 @@ const MIN_WINDOW_ROWS = 1024
 const MAX_WINDOW_BYTES = 10 * 2 ** 20
 /** After a window of which so few rows were kept, the next is this many times as long. */
 const SPARSE_GROWTH = 4
+/** A column's dictionary and pages stay in the CPU's cache if it is read for so many windows before the next column. */
+const MAX_WINDOWS_TOGETHER = 4
 /** A window that holds too many bytes is read again in this many parts. */
 const WINDOW_SHRINK = 8
 
@@ -46,6 +48,8 @@ export class RowGroupReader {
   #maxWindowRows: number
   /** How many rows fit in a batch if all are kept. */
   #fittingRows = 1
+  /** The largest average output of a row so far. A guess could be far too low, as for long strings in a dictionary. */
+  #rowBytes?: number
   #isSparse = false
   /** What the sinks of this step have given. */
   #outputs: unknown[] = []
@@ -138,19 +142,35 @@ export class RowGroupReader {
     const deadline = performance.now() + budget.milliseconds
     for (let next = from; ; ) {
       const pass = this.#passFor(morsel.start, metrics)
-      const ahead = intersect(this.#task.ranges, [[next, morsel.end]])
-      if (ahead.length === 0) return morsel.end
-      const isSpent = this.#bytes + pass.sink.bytes >= budget.bytes || performance.now() >= deadline
-      if (next > from && isSpent) return next
-      const start = ahead[0][0]
-      const fitting = this.#fittingRows * (this.#isSparse ? SPARSE_GROWTH : 1)
-      const count = Math.min(this.#maxWindowRows, fitting, ahead[ahead.length - 1][1] - start)
-      const returnedBefore = metrics.rows.returned
-      if (pass.read(start, count)) {
-        next = start + count
-        this.#isSparse = this.#scan.pushdown && (metrics.rows.returned - returnedBefore) * SPARSE_GROWTH <= count
-      } else this.#shrinkWindow(count)
+      const bytesLeft = budget.bytes - this.#bytes - pass.sink.bytes
+      const windows = this.#nextWindows(next, morsel.end, pass.canReadTogether ? bytesLeft : 0)
+      if (windows.length === 0) return morsel.end
+      if (next > from && (bytesLeft <= 0 || performance.now() >= deadline)) return next
+      const [returnedBefore, bytesBefore] = [metrics.rows.returned, pass.sink.bytes]
+      if (pass.read(windows)) {
+        next = pass.position
+        const returned = metrics.rows.returned - returnedBefore
+        this.#isSparse = this.#scan.pushdown && returned * SPARSE_GROWTH <= rowsIn(windows)
+        if (returned > 0) this.#rowBytes = Math.max(this.#rowBytes ?? 1, (pass.sink.bytes - bytesBefore) / returned)
+      } else this.#shrinkWindow(rowsIn(windows.slice(0, 1)))
     }
+  }
+
+  /** The next window that has wanted rows, and those after it while their output seems to fit in `bytes`. */
+  #nextWindows(from: number, end: number, bytes: number): RowRanges {
+    const fitting = this.#fittingRows * (this.#isSparse ? SPARSE_GROWTH : 1)
+    const length = Math.min(this.#maxWindowRows, fitting)
+    const affordable = this.#rowBytes ? Math.floor(bytes / (length * this.#rowBytes)) : 1
+    const most = Math.min(MAX_WINDOWS_TOGETHER, Math.max(1, affordable))
+    const windows: [number, number][] = []
+    for (let next = from; windows.length < most; ) {
+      const ahead = intersect(this.#task.ranges, [[next, end]])
+      if (ahead.length === 0) break
+      const [[start]] = ahead
+      next = Math.min(start + length, ahead[ahead.length - 1][1])
+      windows.push([start, next])
+    }
+    return windows
   }
 
   #shrinkWindow(count: number): void {
@@ -171,11 +191,14 @@ class ForwardPass {
   readonly sink: Sink<unknown>
   /** The first row that it has not passed. */
   position = 0
+  /** Several windows can be masked before any is built, unless that needs values, which last for one window. */
+  readonly canReadTogether: boolean
   readonly #scan: SinkScan
   readonly #operands: Operands
   readonly #sinkOperandIds: readonly number[]
   readonly #outputs: ((selection: Selection) => Column | undefined)[]
   readonly #picks: Scratch
+  readonly #heldMasks: Scratch[] = []
 
   constructor(scan: SinkScan, format: FileFormat, task: RowGroupTask) {
     const arena = Arena.acquire()
@@ -186,6 +209,7 @@ class ForwardPass {
     this.columns = columns
     this.mask = new RowMask(context, operands, task, scan.conjuncts)
     this.sink = openSink(scan, task.layout.location, context, operands)
+    this.canReadTogether = scan.pushdown && task.operandIds.length === 0 && !this.sink.narrow
     this.#scan = scan
     this.#operands = operands
     this.#sinkOperandIds = sinkOperandIds(scan.sink)
@@ -198,35 +222,63 @@ class ForwardPass {
     })
   }
 
-  /** False if the window holds too many bytes. Nothing of it has then reached the sink, and this pass is spent. */
-  read(start: number, count: number): boolean {
-    const { pushdown } = this.#scan
-    const positions = this.mask.byPosition(start, count)
-    const unfiltered = pushdown ? undefined : this.#build(positions.live)
-    if (!pushdown && !unfiltered) return false
-    const { candidates, live, passing, undeleted, kept: offered } = this.mask.byValue(positions)
-    if (!this.#operands.decode(this.#sinkOperandIds, offered)) return false
-    const kept = this.sink.narrow?.(offered) ?? offered
-    const batch = unfiltered ? this.#take(unfiltered, live, kept) : this.#build(kept)
-    if (!batch || this.#operands.hasOverflowed) return false
+  /** False if a window holds too many bytes. Nothing of these has then reached the sink, and this pass is spent. */
+  read(windows: RowRanges): boolean {
+    return windows.length === 1 ? this.#readOne(...windows[0]) : this.#readTogether(windows)
+  }
 
+  #readOne(start: number, end: number): boolean {
+    const { pushdown } = this.#scan
+    const positions = this.mask.byPosition(start, end - start)
+    const unfiltered = pushdown ? undefined : this.#build([positions.live])?.[0]
+    if (!pushdown && !unfiltered) return false
+    const stages = this.mask.byValue(positions)
+    if (!this.#operands.decode(this.#sinkOperandIds, stages.kept)) return false
+    const kept = this.sink.narrow?.(stages.kept) ?? stages.kept
+    const batch = unfiltered ? this.#take(unfiltered, stages.live, kept) : this.#build([kept])?.[0]
+    if (!batch || this.#operands.hasOverflowed) return false
+    this.#give(batch, stages, kept)
+    return true
+  }
+
+  #readTogether(windows: RowRanges): boolean {
+    const { arena } = this.context
+    const stages: MaskStages[] = []
+    const selections = windows.map(([start, end], index) => {
+      stages.push(this.mask.byValue(this.mask.byPosition(start, end - start)))
+      const { kept } = stages[index]
+      if (kept.mask === 0) return kept
+      this.#heldMasks[index] ??= new Scratch(arena)
+      const mask = this.#heldMasks[index].reserveBits(kept.count)
+      arena.kernels.intersectBits(kept.mask, 0, false, kept.count, mask)
+      return { ...kept, mask }
+    })
+    const batches = this.#build(selections)
+    batches?.forEach((batch, index) => void this.#give(batch, stages[index], selections[index]))
+    return batches !== undefined
+  }
+
+  /** A batch for each selection, made a column at a time. */
+  #build(selections: readonly Selection[]): Batch[] | undefined {
+    const batches = selections.map(({ selected }) => ({ length: selected, columns: [] as Column[] }))
+    for (const read of this.#outputs) {
+      for (const [index, selection] of selections.entries()) {
+        if (selection.selected === 0) continue
+        const column = read(selection)
+        if (!column) return undefined
+        batches[index].columns.push(column)
+      }
+    }
+    return batches
+  }
+
+  #give(batch: Batch, { candidates, live, passing, undeleted }: MaskStages, kept: Selection): void {
     if (batch.length > 0) this.sink.add(batch, kept)
     const { rows } = this.context.metrics
     rows.deleted += candidates.selected - live.selected + passing.selected - undeleted.selected
     rows.filtered += live.selected - passing.selected + undeleted.selected - kept.selected
     rows.returned += kept.selected
-    this.position = start + count
-    return true
-  }
-
-  #build(selection: Selection): Batch | undefined {
-    const columns: Column[] = []
-    for (const read of selection.selected > 0 ? this.#outputs : []) {
-      const column = read(selection)
-      if (!column) return undefined
-      columns.push(column)
-    }
-    return { length: selection.selected, columns }
+    this.position = kept.start + kept.count
   }
 
   /** Without pushdown, the columns are built first and filtered afterwards. */
