@@ -1,6 +1,6 @@
 /**
- * Reads one row group into a sink, on any thread, a window of rows at a time: mask the window, build the output
- * columns for the rows that are left, and hand them over. The decoders are kept between morsels, so that each
+ * Reads one row group into a sink, on any thread, a window of rows or a few at a time: mask each window, build the
+ * output columns for the rows that are left, and hand them over. The decoders are kept between morsels, so that each
  * dictionary is decoded once.
  */
 import type { Batch, Column } from '../columns/column.js'
