@@ -2,13 +2,17 @@ import { defineConfig } from 'vitest/config'
 
 const env = { AWS_EC2_METADATA_DISABLED: 'true' }
 const SLOW = ['test/slow/**/*.test.ts', 'test/fuzz/*.test.ts', 'test/pushdown/property.test.ts']
+/** These need no fresh process, so they share one, which spares loading and optimising the library for each file. */
+const SHARING = 'test/{columns,expr,files,formats,kernels,plan,pushdown,schema}/**/*.test.ts'
+const quick = { env, testTimeout: 60_000 }
 
 export default defineConfig({
   test: {
     // The default leaves a core idle, which on two is half the machine.
     maxWorkers: '100%',
     projects: [
-      { test: { name: 'unit', env, include: ['test/**/*.test.ts'], exclude: SLOW, testTimeout: 60_000 } },
+      { test: { ...quick, name: 'unit', include: ['test/**/*.test.ts'], exclude: [...SLOW, SHARING] } },
+      { test: { ...quick, name: 'unit-sharing', include: [SHARING], exclude: SLOW, isolate: false } },
       {
         test: {
           name: 'slow',
