@@ -14,7 +14,7 @@ import { Arena, Scratch } from '../kernels/arena.js'
 import { type Selection, selectedRows } from '../kernels/vector.js'
 import { LIMITS } from '../limits.js'
 import { newMetrics, type ScanMetrics } from '../metrics.js'
-import { freeBatches } from '../runtime/buffers.js'
+import { freeBatches, sizeOfColumn } from '../runtime/buffers.js'
 import { type MaskStages, RowMask } from './mask.js'
 import { Operands } from './operand.js'
 import {
@@ -124,8 +124,9 @@ export class RowGroupReader {
 
   #takeOutputs(isLast: boolean): void {
     const sink = this.#pass?.sink
+    if (isLast) sink?.finish?.()
     this.#bytes += sink?.bytes ?? 0
-    this.#outputs = this.#outputs.concat(sink?.take(isLast) ?? [])
+    this.#outputs = this.#outputs.concat(sink?.take() ?? [])
   }
 
   #admit({ start, end }: Morsel, metrics: ScanMetrics): boolean {
@@ -147,12 +148,13 @@ export class RowGroupReader {
       if (windows.length === 0) return morsel.end
       if (next > from && (bytesLeft <= 0 || performance.now() >= deadline)) return next
       const [returnedBefore, bytesBefore] = [metrics.rows.returned, pass.sink.bytes]
-      if (pass.read(windows)) {
+      if (pass.read(windows, bytesLeft + budget.windowBytes)) {
         next = pass.position
         const returned = metrics.rows.returned - returnedBefore
         this.#isSparse = this.#scan.pushdown && returned * SPARSE_GROWTH <= rowsIn(windows)
         if (returned > 0) this.#rowBytes = Math.max(this.#rowBytes ?? 1, (pass.sink.bytes - bytesBefore) / returned)
-      } else this.#shrinkWindow(rowsIn(windows.slice(0, 1)))
+      } else if (windows.length > 1) this.#readSingly()
+      else this.#shrinkWindow(rowsIn(windows))
     }
   }
 
@@ -171,6 +173,12 @@ export class RowGroupReader {
       windows.push([start, next])
     }
     return windows
+  }
+
+  /** Rows have grown, so their size so far says nothing of those to come. */
+  #readSingly(): void {
+    this.rewind()
+    this.#rowBytes = Number.POSITIVE_INFINITY
   }
 
   #shrinkWindow(count: number): void {
@@ -222,9 +230,12 @@ class ForwardPass {
     })
   }
 
-  /** False if a window holds too many bytes. Nothing of these has then reached the sink, and this pass is spent. */
-  read(windows: RowRanges): boolean {
-    return windows.length === 1 ? this.#readOne(...windows[0]) : this.#readTogether(windows)
+  /**
+   * False if a window holds too many bytes, or several hold more than `maxBytes`. Nothing of these has then reached the
+   * sink, and this pass is spent.
+   */
+  read(windows: RowRanges, maxBytes: number): boolean {
+    return windows.length === 1 ? this.#readOne(...windows[0]) : this.#readTogether(windows, maxBytes)
   }
 
   #readOne(start: number, end: number): boolean {
@@ -241,7 +252,7 @@ class ForwardPass {
     return true
   }
 
-  #readTogether(windows: RowRanges): boolean {
+  #readTogether(windows: RowRanges, maxBytes: number): boolean {
     const { arena } = this.context
     const stages: MaskStages[] = []
     const selections = windows.map(([start, end], index) => {
@@ -253,19 +264,21 @@ class ForwardPass {
       arena.kernels.intersectBits(kept.mask, 0, false, kept.count, mask)
       return { ...kept, mask }
     })
-    const batches = this.#build(selections)
+    const batches = this.#build(selections, maxBytes)
     batches?.forEach((batch, index) => void this.#give(batch, stages[index], selections[index]))
     return batches !== undefined
   }
 
   /** A batch for each selection, made a column at a time. */
-  #build(selections: readonly Selection[]): Batch[] | undefined {
+  #build(selections: readonly Selection[], maxBytes = Number.POSITIVE_INFINITY): Batch[] | undefined {
+    let bytes = 0
     const batches = selections.map(({ selected }) => ({ length: selected, columns: [] as Column[] }))
     for (const read of this.#outputs) {
       for (const [index, selection] of selections.entries()) {
         if (selection.selected === 0) continue
         const column = read(selection)
-        if (!column) return undefined
+        bytes += column ? sizeOfColumn(column) : 0
+        if (!column || bytes > maxBytes) return undefined
         batches[index].columns.push(column)
       }
     }

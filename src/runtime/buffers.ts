@@ -12,11 +12,13 @@ const COLLECT_AFTER_BATCHES = 2
 
 export function sizeOf({ columns }: Batch): number {
   let size = 0
-  for (const { offsets, values, viewBuffers, children, length } of columns) {
-    size += (offsets?.byteLength ?? 0) + (values?.length ?? 0) + (viewBuffers?.[0]?.length ?? 0)
-    if (children) size += sizeOf({ length, columns: children })
-  }
+  for (const column of columns) size += sizeOfColumn(column)
   return size
+}
+
+export function sizeOfColumn({ offsets, values, viewBuffers, children, length }: Column): number {
+  const size = (offsets?.byteLength ?? 0) + (values?.length ?? 0) + (viewBuffers?.[0]?.length ?? 0)
+  return children ? size + sizeOf({ length, columns: children }) : size
 }
 
 /** For parts that each have a buffer of their own. */

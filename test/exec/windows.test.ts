@@ -23,7 +23,11 @@ async function scanInSteps(bytes, textOf, isDeleted = (_) => false) {
   const deleted = [...rows.keys()].filter(isDeleted)
   writeDelta(folder, { fields: fieldsFrom({ id: INT32, text: STRING }), files: [{ rows, deleted }] })
   const steps = vi.spyOn(RowGroupReader.prototype, 'step').mockImplementation(function (morsel, from, budget) {
-    return step.call(this, morsel, from, { ...budget, bytes, milliseconds: Number.POSITIVE_INFINITY })
+    return step.call(this, morsel, from, {
+      bytes,
+      windowBytes: Math.min(bytes, budget.windowBytes),
+      milliseconds: Number.POSITIVE_INFINITY,
+    })
   })
   const scan = (await openTable(folder, { threads: 1 })).scan({ batchSize: WINDOW })
   const live = rows.filter(({ id }) => !isDeleted(id))
@@ -52,4 +56,10 @@ test('a step passes its budget by one window at most, though a dictionary hides 
   const windowBytes = WINDOW * 1010
   const sizes = await scanInSteps(1.5 * windowBytes, () => 'x'.repeat(1000))
   expect(Math.max(...sizes)).toBeLessThanOrEqual(2 * windowBytes)
+})
+
+test('a step does not take four windows of rows that have suddenly grown', async () => {
+  const windowBytes = WINDOW * 1010
+  const sizes = await scanInSteps(windowBytes / 2, (id) => (id < WINDOW ? 'short' : 'x'.repeat(1000)))
+  expect(Math.max(...sizes)).toBeLessThanOrEqual(1.5 * windowBytes)
 })

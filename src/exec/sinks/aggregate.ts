@@ -180,8 +180,11 @@ export class AggregateSink implements Sink<PartialAggregates> {
     this.#grouper.keepsRowsApart = isMostlyUnique
   }
 
-  take(isLast: boolean): PartialAggregates[] {
-    if (isLast && this.#rows.isUsed) this.#handOver()
+  finish(): void {
+    if (this.#rows.isUsed) this.#handOver()
+  }
+
+  take(): PartialAggregates[] {
     this.bytes = 0
     return this.#ready.splice(0)
   }

@@ -18,7 +18,7 @@ export function lineSink(rows: Sink<Batch>, fields: readonly Field[], format: Li
     },
     add(stored, selection) {
       rows.add(stored, selection)
-      const batches = rows.take(true)
+      const batches = rows.take()
       for (const batch of batches) {
         for (const lines of encodeLines(fields, batch, format, CHUNK_BYTES)) {
           ready.push({ ...lines, bytes: new Uint8Array(lines.bytes) })

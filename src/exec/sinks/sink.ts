@@ -12,6 +12,8 @@ export interface Sink<Output> {
   add(batch: Batch, selection: Selection): void
   /** The size of the output that waits. */
   readonly bytes: number
-  /** Hands over the output. Unless `isLast`, it may keep totals to add to. */
-  take(isLast: boolean): Output[]
+  /** Makes output of the totals that it has kept to add to. */
+  finish?(): void
+  /** Hands over the output that waits. */
+  take(): Output[]
 }
