@@ -191,7 +191,7 @@ async function* announced(
       scheduler.expect(rowsRead * leaves + VALUES_PER_FILE, count === 0 && schemeOf(task.location) !== 'file')
       sureRows += provenRowCount(task) ?? 0
     }
-    if (limit === undefined && scheduler.isLarge) await scheduler.warmUp()
+    if (limit === undefined && scheduler.isLarge) await scheduler.warmUp(some)
     yield scheduler.grouped(count === some.length ? some : some.slice(0, count))
     if (limit !== undefined && sureRows >= limit) return
   }

@@ -40,6 +40,9 @@ const ENTROPY_CODED_EFFORT = 3
 /** A process that is still there so long after such a scan may well run another. */
 const LINGER_MILLIS = 100
 const MAX_GROUP_TASKS = 16
+/** So many small remote files repay roomy workers, each of which takes less memory than this many others. */
+const MANY_FILES = 256
+const ROOMY_WORKER_COST = 2
 /** A worker hands a file back if its wanted columns are this many times as large as its average ones. */
 const MAX_COLUMN_SKEW = 4
 /** With fewer files, some threads would wait for the last of them. */
@@ -163,10 +166,13 @@ export class Scheduler {
     return this.#workers
   }
 
-  /** Starts as many workers as the expected work is worth, so that they are ready when the footers are. */
-  async warmUp(): Promise<void> {
-    if (this.#workers) return
-    if (await this.workers()) (await loadWorkers()).startWorkers(this.#worthwhileWorkers)
+  /** Starts as many workers as the expected work is worth, so that they are ready when the footers of `tasks` are. */
+  async warmUp(tasks: readonly ScanTask[]): Promise<void> {
+    if (this.#workers || !(await this.workers())) return
+    const hasManyRequests = this.#isRemote && tasks.filter(({ size }) => size <= this.#groupBytes).length >= MANY_FILES
+    const areRoomy = hasManyRequests && affordableWorkers() >= ROOMY_WORKER_COST * this.#threads
+    const { startWorkers } = await loadWorkers()
+    startWorkers(this.#worthwhileWorkers, areRoomy)
   }
 
   /** Joins runs of small files into task groups, once the scan has its workers. Other tasks come alone. */

@@ -8,8 +8,19 @@ import { type FetchedRowGroup, fetchRowGroup, passesDictionaries, rangesOf, size
 import { closeReader, park } from './idle-readers.js'
 import { openTask } from './open.js'
 import { RowGroupReader } from './reader.js'
-import type { Step, StepBudget, TaskDeletes } from './row-group.js'
-import type { SinkScan } from './sinks/sinks.js'
+import { type Step, type StepBudget, type TaskDeletes, valuesInRow } from './row-group.js'
+import { givesRows, type SinkScan } from './sinks/sinks.js'
+
+/** So many values take about a millisecond, which the requests under way can spare. */
+const MAX_VALUES_ON_ARRIVAL = 2 ** 17
+const NO_BUDGET: StepBudget = {
+  bytes: Number.POSITIVE_INFINITY,
+  milliseconds: Number.POSITIVE_INFINITY,
+  windowBytes: Number.POSITIVE_INFINITY,
+}
+
+/** The scans in which a file's output was larger than the file. Only a file's size is set aside before its turn. */
+const outgrowing = new WeakSet<SinkScan>()
 
 export interface TaskGroup {
   readonly tasks: readonly ScanTask[]
@@ -30,7 +41,8 @@ export interface GroupedTask {
 
 export class TaskGroupReader {
   readonly #scan: SinkScan
-  readonly #rowGroups: FetchedRowGroup[]
+  /** In the place of one that was read on arrival is the step that read it. */
+  readonly #rowGroups: (FetchedRowGroup | Step<unknown>)[]
   /** Row groups may share these buffers, so they are freed together. */
   readonly #fetched: Uint8Array[] = []
   /** It is thrown once the rows before it have been given. */
@@ -38,7 +50,7 @@ export class TaskGroupReader {
   #reader?: RowGroupReader
   #from = 0
 
-  /** Makes every request that the tasks need. `failure` is that of the first task that could not be fetched. */
+  /** Makes every request that the tasks need. `failure` is that of the first task that went wrong. */
   static async open(
     io: Io,
     scan: SinkScan,
@@ -46,21 +58,24 @@ export class TaskGroupReader {
     maxBytes?: number,
   ): Promise<{ reader: TaskGroupReader; failure?: unknown }> {
     const opener = { io, scan, rowsWanted: () => Number.POSITIVE_INFINITY }
+    // Tasks of one file may share a request, whose bytes none of them may then free.
+    const areDistinct = new Set(tasks.map(({ task }) => task.location)).size === tasks.length
     const pending = tasks.map(async ({ task, deletes }) => {
       const groups = await openTask(opener, task, () => deletes)
       if (maxBytes && sizeOfRanges(groups.flatMap((one) => rangesOf(one))) > maxBytes) throw new TooLarge()
       const fetched = groups.map(async (one) =>
         (await passesDictionaries(opener, one)) ? [await fetchRowGroup(one)] : [],
       )
-      return (await Promise.all(fetched)).flat()
+      const all = (await Promise.all(fetched)).flat()
+      const step = areDistinct && all.length === 1 && readOnArrival(scan, all[0], task.size)
+      return step ? [step] : all
     })
     const reader = new TaskGroupReader(scan)
     for (const outcome of await Promise.allSettled(pending)) {
       if (outcome.status === 'rejected') return { reader, failure: outcome.reason }
       for (const group of outcome.value) {
-        const { bytes } = group.task
         reader.#rowGroups.push(group)
-        if ('segments' in bytes) for (const segment of bytes.segments) reader.#fetched.push(segment.bytes)
+        if ('task' in group) for (const bytes of fetchedBytes(group)) reader.#fetched.push(bytes)
       }
     }
     return { reader }
@@ -104,7 +119,9 @@ export class TaskGroupReader {
   }
 
   #stepRowGroup(budget: StepBudget): Step<unknown> {
-    const [{ format, task }] = this.#rowGroups
+    const [first] = this.#rowGroups
+    if (!('task' in first)) return this.#rowGroups.shift() as Step<unknown>
+    const { format, task } = first
     const end = task.layout.rowCount
     this.#reader ??= new RowGroupReader(this.#scan, format, task)
     const step = this.#reader.step({ start: 0, end }, this.#from, budget)
@@ -115,4 +132,25 @@ export class TaskGroupReader {
     }
     return step
   }
+}
+
+/**
+ * Counts or aggregates a small fetched file without waiting for its turn. Its bytes are then still in the CPU's cache,
+ * and its footer dies before the collector has copied it. Undefined if it must wait.
+ */
+function readOnArrival(scan: SinkScan, group: FetchedRowGroup, fileSize: number): Step<unknown> | undefined {
+  const { format, task } = group
+  const end = task.layout.rowCount
+  const isSmall = 'segments' in task.bytes && end * Math.max(1, valuesInRow(task.layout)) <= MAX_VALUES_ON_ARRIVAL
+  if (!isSmall || givesRows(scan.sink) || outgrowing.has(scan)) return undefined
+  const reader = new RowGroupReader(scan, format, task)
+  const step = reader.step({ start: 0, end }, 0, NO_BUDGET)
+  reader.close()
+  freeBuffers(fetchedBytes(group))
+  if (step.bytes > fileSize) outgrowing.add(scan)
+  return step
+}
+
+function fetchedBytes({ task: { bytes } }: FetchedRowGroup): Uint8Array[] {
+  return 'segments' in bytes ? bytes.segments.map((segment) => segment.bytes) : []
 }

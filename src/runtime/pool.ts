@@ -140,16 +140,19 @@ function setWorker(index: number, worker: PoolWorker | undefined): void {
 }
 
 /** Starts it if it is not running. */
-export function poolWorker(index: number): PoolWorker {
-  const worker = workers[index] ?? new PoolWorker()
+export function poolWorker(index: number, isRoomy = false): PoolWorker {
+  const worker = workers[index] ?? new PoolWorker(isRoomy)
   if (!workers[index]) setWorker(index, worker)
   return worker
 }
 
-/** Has the first so many start ahead of their work, which is what reports a failure. */
-export function startWorkers(count: number): void {
+/**
+ * Has the first so many start ahead of their work, which is what reports a failure. A roomy worker has a young
+ * generation in which the state of hundreds of requests can die before it is copied.
+ */
+export function startWorkers(count: number, areRoomy = false): void {
   try {
-    for (let index = 0; index < count; index++) poolWorker(index)
+    for (let index = 0; index < count; index++) poolWorker(index, areRoomy)
   } catch {}
 }
 
@@ -174,11 +177,12 @@ export class PoolWorker {
   /** When it began on the oldest of those. */
   #busySince = 0
 
-  constructor() {
+  constructor(isRoomy: boolean) {
     this.#thread = startThread<FromWorker>(
       workerSource,
       (message) => this.#receive(message),
       (cause) => this.#end(cause),
+      isRoomy,
     )
     this.#thread.setBusy(false)
   }

@@ -8,8 +8,8 @@ export type { Transferable }
 
 /** Beyond this, one calling thread cannot keep the workers fed, and each of them costs memory. */
 const MAX_DEFAULT_THREADS = 16
-/** A worker's objects die young, and V8 would slowly give them 48 MB. */
-const WORKER_LIMITS = { maxYoungGenerationSizeMb: 12 }
+/** V8 would slowly give every worker the larger one. Most need no more than the smaller, since their objects die young. */
+const YOUNG_GENERATION_MB = { usual: 12, roomy: 48 }
 
 export interface Thread {
   post(message: unknown, transfer?: Transferable[]): void
@@ -22,10 +22,12 @@ export function startThread<Message>(
   source: string,
   onMessage: (message: Message) => void,
   onDeath: (cause: string) => void,
+  isRoomy = false,
 ): Thread {
+  const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB[isRoomy ? 'roomy' : 'usual'] }
   // The parent's flags are for its own script, and `--input-type` alone would stop a worker from starting.
   const env = { ...process.env, NODE_OPTIONS: '' }
-  const worker = new Worker(source, { eval: true, execArgv: [], resourceLimits: WORKER_LIMITS, env })
+  const worker = new Worker(source, { eval: true, execArgv: [], resourceLimits, env })
   worker.on('message', onMessage)
   worker.on('error', (error) => onDeath(messageOf(error)))
   worker.on('messageerror', (error) => onDeath(messageOf(error)))
