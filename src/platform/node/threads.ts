@@ -25,9 +25,10 @@ export function startThread<Message>(
   isRoomy = false,
 ): Thread {
   const resourceLimits = { maxYoungGenerationSizeMb: YOUNG_GENERATION_MB[isRoomy ? 'roomy' : 'usual'] }
-  // The parent's flags are for its own script, and `--input-type` alone would stop a worker from starting.
+  // The parent's flags are for its own script. Unless it is told the type, Node parses the source once more to find out.
+  const execArgv = ['--input-type=commonjs']
   const env = { ...process.env, NODE_OPTIONS: '' }
-  const worker = new Worker(source, { eval: true, execArgv: [], resourceLimits, env })
+  const worker = new Worker(source, { eval: true, execArgv, resourceLimits, env })
   worker.on('message', onMessage)
   worker.on('error', (error) => onDeath(messageOf(error)))
   worker.on('messageerror', (error) => onDeath(messageOf(error)))
