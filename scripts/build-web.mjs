@@ -87,10 +87,11 @@ const roaringAsModule = {
   },
 }
 
-/** A page cannot export, and only its own thread opens Avro files, streams a row group or verifies a file. */
+/** A page cannot export, and only its own thread opens Avro files, holds rows, streams a row group or verifies. */
 const NOT_ON_WEB_WORKERS = [
   'src/export/encode.js',
   ...['container', 'cursor', 'fields', 'schema', 'skip'].map((name) => `src/files/avro/${name}.js`),
+  'src/files/held.js',
   'src/files/parquet/checksums.js',
   'src/files/parquet/streaming.js',
 ].map((path) => resolve(path))
@@ -98,7 +99,7 @@ const NOT_ON_WEB_WORKERS = [
 const withoutUnusedModules = {
   name: 'without unused modules',
   setup(bundler) {
-    bundler.onResolve({ filter: /^\.\// }, ({ path, resolveDir }) =>
+    bundler.onResolve({ filter: /^\./ }, ({ path, resolveDir }) =>
       NOT_ON_WEB_WORKERS.includes(join(resolveDir, path)) ? { path: 'nothing', namespace: 'empty' } : undefined,
     )
     bundler.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'module.exports = {}' }))
