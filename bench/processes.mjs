@@ -2,6 +2,8 @@
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs'
+import http from 'node:http'
+import https from 'node:https'
 import { delimiter, dirname, join } from 'node:path'
 import { createInterface } from 'node:readline'
 import { makeCertificates } from '../test/slow/support/certificates.mjs'
@@ -121,6 +123,13 @@ async function startS3(latencyMs, tls) {
   return `${tls ? 'https' : 'http'}://127.0.0.1:${port}`
 }
 
+/** The stand-in reads a bucket from disk on its first request. The first peer would pay for that, and be left behind. */
+async function loadBucket(endpoint, name, ca) {
+  const request = (ca ? https : http).get(`${endpoint}/${name}?list-type=2`, { ca, agent: false })
+  const [response] = await once(request, 'response')
+  await once(response.resume(), 'end')
+}
+
 /** Tells a reader where a table is: on local disk, or behind the S3 stand-in when a latency is given. */
 export async function locate(name, latencyMs, tls = false) {
   const format = formatOf(name)
@@ -130,6 +139,7 @@ export async function locate(name, latencyMs, tls = false) {
     const credentials = { accessKeyId: 'bench', secretAccessKey: 'bench' }
     const s3 = { endpoint: s3Servers.get(key), region: 'us-east-1', credentials }
     const network = tls ? { ca: readFileSync(env.BENCH_CA_FILE, 'utf8') } : undefined
+    await loadBucket(s3.endpoint, name, network?.ca)
     return { format, location: `s3://${name}/table`, s3, network }
   }
   const location = join(DATA, name)
