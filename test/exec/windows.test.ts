@@ -17,17 +17,13 @@ afterEach(() => {
   LIMITS.listBytes = listBytes
 })
 
-async function scanInSteps(bytes, textOf, isDeleted = (_) => false) {
+async function scanInSteps(limits, textOf, isDeleted = (_) => false) {
   const folder = scratch()
   const rows = Array.from({ length: 9 * WINDOW + 3 }, (_, id) => ({ id, text: textOf(id) }))
   const deleted = [...rows.keys()].filter(isDeleted)
   writeDelta(folder, { fields: fieldsFrom({ id: INT32, text: STRING }), files: [{ rows, deleted }] })
   const steps = vi.spyOn(RowGroupReader.prototype, 'step').mockImplementation(function (morsel, from, budget) {
-    return step.call(this, morsel, from, {
-      bytes,
-      windowBytes: Math.min(bytes, budget.windowBytes),
-      milliseconds: Number.POSITIVE_INFINITY,
-    })
+    return step.call(this, morsel, from, { ...budget, ...limits, milliseconds: Number.POSITIVE_INFINITY })
   })
   const scan = (await openTable(folder, { threads: 1 })).scan({ batchSize: WINDOW })
   const live = rows.filter(({ id }) => !isDeleted(id))
@@ -40,13 +36,13 @@ const windowOf = (id) => Math.floor(id / WINDOW)
 
 test('each window keeps its own mask, whether it loses no rows, some or all', async () => {
   const isDeleted = (id) => windowOf(id) === 2 || (windowOf(id) !== 3 && id % (3 + windowOf(id)) === 0)
-  await scanInSteps(2 ** 30, (id) => (id % 5 === 0 ? null : `text ${id % 70}`), isDeleted)
+  await scanInSteps({ bytes: 2 ** 30 }, (id) => (id % 5 === 0 ? null : `text ${id % 70}`), isDeleted)
 })
 
 test('when a later window holds too many bytes, the rows of those before it still come once', async () => {
   LIMITS.listBytes = 50_000
   await scanInSteps(
-    2 ** 30,
+    { bytes: 2 ** 30 },
     (id) => (windowOf(id) === 3 ? 'long'.repeat(50) : 'short'),
     (id) => id % 9 === 0,
   )
@@ -54,12 +50,13 @@ test('when a later window holds too many bytes, the rows of those before it stil
 
 test('a step passes its budget by one window at most, though a dictionary hides how long the strings are', async () => {
   const windowBytes = WINDOW * 1010
-  const sizes = await scanInSteps(1.5 * windowBytes, () => 'x'.repeat(1000))
+  const sizes = await scanInSteps({ bytes: 1.5 * windowBytes }, () => 'x'.repeat(1000))
   expect(Math.max(...sizes)).toBeLessThanOrEqual(2 * windowBytes)
 })
 
 test('a step does not take four windows of rows that have suddenly grown', async () => {
   const windowBytes = WINDOW * 1010
-  const sizes = await scanInSteps(windowBytes / 2, (id) => (id < WINDOW ? 'short' : 'x'.repeat(1000)))
+  const limits = { bytes: windowBytes / 2, windowBytes: windowBytes / 2 }
+  const sizes = await scanInSteps(limits, (id) => (id < WINDOW ? 'short' : 'x'.repeat(1000)))
   expect(Math.max(...sizes)).toBeLessThanOrEqual(1.5 * windowBytes)
 })
