@@ -38,3 +38,21 @@ test("a bitmap comes out of any order of Parquet's repeated and packed runs", ()
     expect(found === expected.slice(0, count), `seed ${seed}`).toBe(true)
   }
 })
+
+test.each([0, 1, 64, 256, 257, 263, 264, 384, 385, 1000])(
+  '%i bits are appended from any place to any place',
+  (count) => {
+    const random = new Random(count)
+    const [source, target] = [0, 1].map(() => Uint8Array.from({ length: 160 }, () => random.below(256)))
+    for (let from = 0; from < 10; from++) {
+      for (let to = 0; to < 10; to++) {
+        const found = withArena((arena) => {
+          const out = arena.store(target)
+          arena.kernels.extractBits(arena.store(source), from, 0, 0, count, out, to)
+          return bitsOf(arena.copy(out, target.length), to + count)
+        })
+        expect(found).toBe(bitsOf(target, to) + bitsOf(source, from + count).slice(from))
+      }
+    }
+  },
+)

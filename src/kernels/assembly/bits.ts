@@ -103,10 +103,26 @@ function extractWord(word: u64, mask: u64): u64 {
   return (packed ^ flip) & (((<u64>1) << selected) - 1)
 }
 
+function appendBits(bits: usize, at: u32, count: u32, out: usize, outAt: u32): void {
+  let done: u32 = 0
+  if (bits !== 0 && count > 256) {
+    // From the next whole byte of `out` on, no store has to keep bits that are there.
+    appendWord(out, outAt, wordAt(bits, at))
+    done = (0 - outAt) & 7
+    const shift = (at + done) & 7
+    for (; done + 128 < count; done += 128) {
+      const from = bits + ((at + done) >> 3)
+      const words = v128.or(i64x2.shr_u(v128.load(from), shift), i64x2.shl(v128.load(from, 1), 8 - shift))
+      v128.store(out + ((outAt + done) >> 3), words)
+    }
+  }
+  for (; done < count; done += 64) appendWord(out, outAt + done, wordAt(bits, at + done) & lowBits(count - done))
+}
+
 /** Appends the bits that `mask` selects to `out`, and returns how many they are. */
 export function extractBits(bits: usize, at: u32, mask: usize, maskAt: u32, count: u32, out: usize, outAt: u32): u32 {
   if (mask === 0) {
-    for (let i: u32 = 0; i < count; i += 64) appendWord(out, outAt + i, wordAt(bits, at + i) & lowBits(count - i))
+    appendBits(bits, at, count, out, outAt)
     return count
   }
   // The word under way stays in a register, since reading it back would wait for the last store.
