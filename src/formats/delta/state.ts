@@ -74,6 +74,9 @@ export async function replay(
   const superseded = new Map(base?.superseded)
   let metadata = base?.metadata
   let protocol = base?.protocol
+  // Commits seldom hold both, so the checkpoint's are fetched beside them. A failure counts only if one is needed.
+  const head = checkpoint && !base ? checkpointHead(io, checkpoint) : undefined
+  const headSettled = head?.catch(() => {})
 
   for await (const actions of readCommits(io, log, listing, first, version)) {
     // Order inside a commit means nothing, and a file that it both removes and adds is live.
@@ -93,11 +96,9 @@ export async function replay(
     protocol = actions.protocol ?? protocol
   }
 
-  if (checkpoint && !(metadata && protocol)) {
-    const head = await checkpointHead(io, checkpoint)
-    metadata ??= head.metadata
-    protocol ??= head.protocol
-  }
+  await headSettled
+  metadata ??= (await head)?.metadata
+  protocol ??= (await head)?.protocol
   if (!metadata || !protocol)
     throw corrupt(log.describe(version), `it has no ${metadata ? 'protocol' : 'metaData'} action`)
   return { version, listing, checkpoint, metadata, protocol, added, superseded }

@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs'
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { openTable } from '../../../src/index.js'
 import { collect } from '../../../src/util/concurrent.js'
 import { startS3 } from '../../support/s3-stand-in.js'
@@ -45,6 +45,27 @@ describe('on S3', () => {
     expect(commitsRead(server).sort()).toEqual([4, 5, 6, 7, 8, 9])
     expect(server.peakInFlight).toBeGreaterThan(1)
     expect(server.requests.filter(({ method }) => method !== 'GET')).toEqual([])
+  })
+
+  test('asks for the checkpoint while the later commits are under way', async () => {
+    const { server, open } = await onS3(tenVersions())
+    const isAsked = () => server.requests.some(({ key }) => key.endsWith('.checkpoint.parquet'))
+    server.fault = async ({ key }) => {
+      if (key.endsWith('.json')) await vi.waitUntil(isAsked, { timeout: 60_000 })
+    }
+    expect(await namesIn(await open({ cache: false }))).toBe('0123456789')
+  })
+
+  test('a damaged checkpoint fails the opening only if it alone has the schema or the protocol', async () => {
+    const writer = tenVersions().put(`${padded(3)}.checkpoint.parquet`, 'not a Parquet file')
+    const { open } = await onS3(writer)
+    const damage = failure('corrupt', /checkpoint\.parquet/)
+    await expect(open()).rejects.toMatchObject(damage)
+    writer.commit(metaData())
+    await expect(open()).rejects.toMatchObject(damage)
+    writer.commit(protocol())
+    const table = await open()
+    await expect(namesIn(table)).rejects.toMatchObject(damage)
   })
 
   test('a second opening reads only the hint and the listings', async () => {
