@@ -31,8 +31,8 @@ import type { ScanWorkers } from './workers.js'
 const MiB = 2 ** 20
 
 /**
- * Starting the workers takes as long as aggregating this many times `scanValues`. So a process does that much on the
- * calling thread first, and one that asks a single question never pays for them.
+ * Starting the workers takes as long as aggregating this many times `scanValues`, so a smaller aggregate never waits
+ * for them. A process does that much on the calling thread first, and one that asks a single question never pays.
  */
 const COLD_SCANS = 20
 /** A value in zstd or gzip takes as long as this many in Snappy. */
@@ -54,9 +54,12 @@ const PARTS_AT_ONCE = 8
 /** The part of the budget that all threads' idle readers may hold. */
 const IDLE_READERS_PART = 1 / 8
 
-/** The values of this process's large scans so far. */
+type WorkersModule = typeof import('./workers.js')
+
+/** The values of the large aggregates that this process has kept on the calling thread. */
 let valuesSoFar = 0
-let workersModule: Promise<typeof import('./workers.js')> | undefined
+let loadingWorkers: Promise<WorkersModule> | undefined
+let loadedWorkers: WorkersModule | undefined
 
 /** A morsel or a task group whose bytes are at hand. */
 export interface Ready {
@@ -121,11 +124,9 @@ export class Scheduler {
   }
 
   get isLarge(): boolean {
-    const isRepaid =
-      this.#givesRows ||
-      this.#isRemote ||
-      valuesSoFar + this.#values * this.#effort >= COLD_SCANS * THRESHOLDS.scanValues
-    return isRepaid && this.#values >= THRESHOLDS.scanValues
+    if (this.#values < THRESHOLDS.scanValues) return false
+    const repaysStart = this.#givesRows || this.#isRemote || isWorthStarting(this.#values * this.#effort)
+    return repaysStart || loadedWorkers?.areWorkersReady(this.#worthwhileWorkers) === true
   }
 
   get #values(): number {
@@ -273,17 +274,17 @@ export class Scheduler {
   }
 
   close(): void {
-    if (this.#workers) valuesSoFar = Number.POSITIVE_INFINITY
-    else if (!this.#isClosed && this.#values >= THRESHOLDS.scanValues) this.#countColdScan()
+    if (!this.#workers && !this.#isClosed && this.#values >= THRESHOLDS.scanValues) this.#countColdScan()
     this.#isClosed = true
     for (const reader of this.#readers) closeReader(reader)
     this.#workers?.close()
   }
 
-  /** If the next scan like this one will use workers, they start meanwhile. A failure shows when they are needed. */
+  /** Has the workers start if one more scan like this one would repay them. A failure shows when they are needed. */
   #countColdScan(): void {
-    valuesSoFar += this.#values * this.#effort
-    if (this.#threads === 1 || !this.isLarge) return
+    const values = this.#values * this.#effort
+    valuesSoFar += values
+    if (this.#threads === 1 || !isWorthStarting(valuesSoFar + values)) return
     const count = this.#worthwhileWorkers
     const start = () => loadWorkers().then(({ startWorkers }) => startWorkers(count))
     idleTimer(() => start().catch(() => {}), LINGER_MILLIS)
@@ -357,9 +358,14 @@ function copyOf(fetched: readonly Segment[], ranges: readonly ByteRange[]): Mors
 }
 
 /** Each `import()` resolves its path again, and every delete file is a scan. */
-function loadWorkers(): Promise<typeof import('./workers.js')> {
-  workersModule ??= import('./workers.js')
-  return workersModule
+async function loadWorkers(): Promise<WorkersModule> {
+  loadingWorkers ??= import('./workers.js')
+  loadedWorkers = await loadingWorkers
+  return loadedWorkers
+}
+
+function isWorthStarting(values: number): boolean {
+  return values >= COLD_SCANS * THRESHOLDS.scanValues
 }
 
 /** avsc and rows that were read ahead are on the calling thread. */

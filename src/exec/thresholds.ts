@@ -18,6 +18,6 @@ export const THRESHOLDS = {
   partBytes: 48 * MiB,
   /** Fewer groups are merged sooner on the calling thread than they are shared out among the workers. */
   partitionedGroups: 2 ** 17,
-  /** A process inflates this much of manifests on the calling thread first, which costs about what starting a worker does. */
-  manifestBytes: 24 * MiB,
+  /** The calling thread is done with fewer bytes of manifests soon after a worker has started. */
+  manifestBytes: 12 * MiB,
 }

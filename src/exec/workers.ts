@@ -13,7 +13,7 @@ import { SentTables } from './sent-tables.js'
 import type { IoReply, MorselBytes, ScanRequest, ScanSetup, StepReply } from './service.js'
 import type { TaskGroup } from './task-group.js'
 
-export { startWorkers } from '../runtime/pool.js'
+export { areWorkersReady, startWorkers } from '../runtime/pool.js'
 
 /** A store that keeps redirecting or refusing is left to the calling thread. */
 const MAX_HAND_BACKS_IN_A_ROW = 2

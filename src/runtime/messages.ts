@@ -19,5 +19,7 @@ export type ToWorker =
   | { readonly closed: number }
 
 export type FromWorker =
+  /** Its first message, once it has started. */
+  | 'ready'
   | { readonly call: number; readonly reply: unknown }
   | { readonly call: number; readonly code: ErrorCode; readonly message: string }

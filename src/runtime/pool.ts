@@ -156,6 +156,11 @@ export function startWorkers(count: number, areRoomy = false): void {
   } catch {}
 }
 
+/** Whether the first so many would take a call at once. Starting one takes about as long as a small query. */
+export function areWorkersReady(count: number): boolean {
+  return workers.slice(0, count).filter((worker) => worker?.isReady).length === count
+}
+
 function start(call: Call, index: number): void {
   try {
     ;(call.worker ?? poolWorker(index)).run(call)
@@ -172,6 +177,7 @@ export class PoolWorker {
   readonly #clients = new Set<number>()
   readonly #idleTimer = idleTimer(() => this.#endIfIdle(), IDLE_MILLIS)
   #failure?: LakescanError
+  isReady = false
   /** The calls under way that need its time. */
   load = 0
   /** When it began on the oldest of those. */
@@ -213,6 +219,10 @@ export class PoolWorker {
   }
 
   #receive(message: FromWorker): void {
+    if (message === 'ready') {
+      this.isReady = true
+      return
+    }
     const call = this.#calls.get(message.call)
     if (!call) return
     this.#calls.delete(message.call)

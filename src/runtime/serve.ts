@@ -28,6 +28,7 @@ export function serve(services: Record<string, (setup: never) => Service<never, 
       if (call !== undefined) post({ call, ...describe(error) } satisfies FromWorker)
     }
   })
+  post('ready' satisfies FromWorker)
 }
 
 export type Failure = Pick<LakescanError, 'code' | 'message'>

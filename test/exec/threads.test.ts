@@ -277,6 +277,32 @@ test('workers start in the pause before the first local aggregate that will need
   expect([status, `${stdout}`]).toEqual([0, '0\n'])
 })
 
+test('a local aggregate stays on the calling thread until the workers are ready', () => {
+  const script = `
+    import { Worker } from 'node:worker_threads'
+    import { openTable } from ${JSON.stringify(new URL('../../dist/src/index.js', import.meta.url).href)}
+    const { emit, postMessage } = Worker.prototype
+    const heldBack = []
+    let requests = 0
+    Worker.prototype.emit = function (...event) {
+      return event[1] === 'ready' ? heldBack.push(() => emit.apply(this, event)) : emit.apply(this, event)
+    }
+    Worker.prototype.postMessage = function (...message) {
+      requests++
+      postMessage.apply(this, message)
+    }
+    const table = await openTable(process.argv[1], { threads: 2 })
+    const sum = async () => (await table.scan().aggregate(['sum(id)'])).get(0).toArray()[0]
+    for (let run = 0; run < 10; run++) await sum()
+    while (heldBack.length < 2) await new Promise((resolve) => setTimeout(resolve, 20))
+    console.log(String(await sum()), requests > 0)
+    for (const deliver of heldBack) deliver()
+    console.log(String(await sum()), requests > 0)`
+  const { stdout } = spawnSync(process.execPath, ['--input-type=module', '-e', script, folder], { timeout: 25_000 })
+  const total = LIVE.reduce((sum, id) => sum + id, 0)
+  expect(`${stdout}`).toBe(`${total} false\n${total} true\n`)
+})
+
 test("the default number of threads keeps within a container's quota", () => {
   expect(threadsWithin(8, 'max 100000\n')).toBe(8)
   expect(threadsWithin(8, '150000 100000\n')).toBe(2)

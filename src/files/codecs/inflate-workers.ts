@@ -1,5 +1,5 @@
 import type { ByteRange } from '../../io/io.js'
-import { PoolClient } from '../../runtime/pool.js'
+import { areWorkersReady, PoolClient, startWorkers } from '../../runtime/pool.js'
 import { mapOrdered } from '../../util/concurrent.js'
 import type { InflateRequest } from './inflate-service.js'
 import type { Inflated } from './small-inflate.js'
@@ -8,16 +8,18 @@ import type { Inflated } from './small-inflate.js'
 const MAX_WORKERS = 2
 const RUNS_AHEAD = 4
 
-/** Each run of deflate streams in turn, or undefined for one that the calling thread must inflate, as it does the first. */
+/**
+ * Each run of deflate streams in turn, or undefined for one that the calling thread must inflate. It takes the first,
+ * and those that come while the workers start.
+ */
 export async function* inflateOnWorkers(
   body: Uint8Array,
   runs: readonly (readonly ByteRange[])[],
   threads: number,
 ): AsyncGenerator<Inflated | undefined> {
-  const client = new PoolClient<InflateRequest, Inflated | undefined>(
-    { service: 'inflate' },
-    Math.min(threads - 1, MAX_WORKERS),
-  )
+  const workers = Math.min(threads - 1, MAX_WORKERS)
+  const client = new PoolClient<InflateRequest, Inflated | undefined>({ service: 'inflate' }, workers)
+  startWorkers(workers)
   const send = (streams: readonly ByteRange[]) => {
     const first = streams[0].start
     const bytes = new Uint8Array(body.subarray(first, streams[streams.length - 1].end))
@@ -29,7 +31,9 @@ export async function* inflateOnWorkers(
     return client.call(() => ({ value: { bytes, bounds }, transfer: [bytes.buffer] })).catch(() => undefined)
   }
   try {
-    yield* mapOrdered(runs, RUNS_AHEAD, (streams, index) => (index === 0 ? undefined : send(streams)))
+    yield* mapOrdered(runs, RUNS_AHEAD, (streams, index) =>
+      index > 0 && areWorkersReady(workers) ? send(streams) : undefined,
+    )
   } finally {
     client.close()
   }

@@ -24,7 +24,7 @@ const USUAL_MANIFEST_BYTES = 8 * 2 ** 20
 /** Past this, one scan's manifests would only push each other and all else out of the cache. */
 const MAX_CACHED_BYTES = 64 * 2 ** 20
 
-/** Of all scans in this process. */
+/** Of all scans in this process, counted as each begins. */
 let manifestBytesSoFar = 0
 
 export interface OpenManifest {
@@ -58,6 +58,8 @@ export class Planner {
     const deletes: DeleteFile[] = []
     let index: DeleteIndex | undefined
     let reader: ManifestReader | undefined
+    for (const { size = 0 } of data) manifestBytesSoFar += size
+    const inflating = manifestBytesSoFar > THRESHOLDS.manifestBytes ? threads : 1
     // One stream, so that data manifests are fetched while the last delete manifests are decoded.
     for await (const open of this.open([...deleteManifests, ...data])) {
       if (open.manifest.holdsDeletes) {
@@ -66,12 +68,8 @@ export class Planner {
       }
       index ??= new DeleteIndex(this.view, deletes)
       reader ??= this.dataReader(index)
-      manifestBytesSoFar += open.file.size
-      const inflating = manifestBytesSoFar > THRESHOLDS.manifestBytes ? threads : 1
       for await (const files of this.dataFiles(open, reader, inflating)) {
-        const tasks: ScanTask[] = []
-        for (const file of files) tasks.push(this.task(file, index.deletesOf(file)))
-        yield tasks
+        yield this.tasksOf(files, index)
       }
     }
     for (const each of deletes) if (!each.isUsed && !isVector(each.file)) this.io.metrics.deleteFiles.pruned++
@@ -179,6 +177,11 @@ export class Planner {
 
   describe(deletes: readonly DeleteFile[]): DeleteDescriptor[] {
     return deletes.map((each) => each.descriptor(this.view))
+  }
+
+  /** No part of the generator, which V8 is slow to optimise. */
+  private tasksOf(files: readonly ContentFile[], index: DeleteIndex): ScanTask[] {
+    return files.map((file) => this.task(file, index.deletesOf(file)))
   }
 
   /** Manifests that are already fetched would otherwise be decoded with no pause for the app's timers and I/O. */

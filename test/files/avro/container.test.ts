@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto'
-import { afterEach, describe, expect, test, vi } from 'vitest'
+import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest'
 import { AvroFile } from '../../../src/files/avro/container.js'
 import { Cursor } from '../../../src/files/avro/cursor.js'
 import * as avro from '../../../src/files/avro/decode.js'
 import { parseAvroSchema } from '../../../src/files/avro/schema.js'
-import { PoolClient } from '../../../src/runtime/pool.js'
+import { areWorkersReady, PoolClient, poolWorker, startWorkers } from '../../../src/runtime/pool.js'
 import { collect } from '../../../src/util/concurrent.js'
 import { avroFile } from '../../support/write-avro.js'
 
@@ -55,7 +55,22 @@ describe('with workers that inflate', () => {
       { recordsPerBlock },
     )
   const randomTexts = () => Array.from({ length: 3500 }, () => randomBytes(200).toString('hex'))
+  beforeAll(async () => {
+    startWorkers(2)
+    await vi.waitUntil(() => areWorkersReady(2), { timeout: 20_000 })
+  })
   afterEach(() => vi.restoreAllMocks())
+
+  test('blocks are read here while a worker starts', async () => {
+    const calls = vi.spyOn(PoolClient.prototype, 'call')
+    const texts = randomTexts()
+    poolWorker(0).isReady = false
+    const found = await textsOf(fileOf(texts, 100), 2).finally(() => {
+      poolWorker(0).isReady = true
+    })
+    expect(found).toEqual(texts)
+    expect(calls).not.toHaveBeenCalled()
+  })
 
   test.each([1, 100])('blocks of %i records come in order', async (recordsPerBlock) => {
     const calls = vi.spyOn(PoolClient.prototype, 'call')
