@@ -25,7 +25,7 @@ export function showTime(result) {
   if (!result) return ''
   if (result.status === 'stopped') return `over ${showMs(result.ms)}`
   if (result.status !== 'right') return result.status
-  return result.runs === 1 ? `${showMs(result.ms)} (once)` : showMs(result.ms)
+  return showMs(result.ms) + ({ 1: ' (once)', 2: ' (twice)' }[result.runs] ?? '')
 }
 
 /** A stopped peer counts as if it had finished, rightly, at its limit: the ratio is never higher than the truth. */

@@ -11,7 +11,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { OUTPUT } from './places.mjs'
 import { locate, node24, Reader } from './processes.mjs'
 
-/** A peer this many times slower than the best cannot set the ratio, and is timed once. */
+/** A peer this many times slower than the best cannot set the ratio, and takes no more turns. */
 const BEHIND = 1.5
 /** A peer this many times slower is stopped. */
 const FAR_BEHIND = 3
@@ -88,10 +88,14 @@ export class Bench {
     const expected = peersSettleIt ? agreedAnswer(results) : await this.#expect(table, refereeJob ?? job)
     for (const result of Object.values(results)) checkAnswer(result, expected)
 
-    const best = Math.min(...peers.filter(isRight).map((peer) => peer.result.ms))
-    const slowest = Math.min(LONGEST_REPEATED_RUN_MS, Math.max(SHORTEST_SINGLE_RUN_MS, BEHIND * best))
-    const contenders = peers.filter((peer) => peer.exempt || peer.result.ms <= slowest)
-    await this.#time([...ours, ...contenders].filter(isRight), runs)
+    const isContender = ({ exempt, result }) => {
+      const best = Math.min(...peers.filter(isRight).map((peer) => peer.result.ms))
+      return exempt || result.ms <= Math.min(LONGEST_REPEATED_RUN_MS, Math.max(SHORTEST_SINGLE_RUN_MS, BEHIND * best))
+    }
+    for (const peer of peers.filter(isRight)) {
+      if (runs > 0 && !isContender(peer) && peer.result.ms <= LONGEST_REPEATED_RUN_MS) await runWarm(peer)
+    }
+    await this.#time([...ours, ...peers.filter(isContender)].filter(isRight), runs)
     this.#dismiss(entries)
     return results
   }
@@ -196,6 +200,12 @@ export class Bench {
 }
 
 const isRight = ({ result }) => result.status === 'right'
+
+/** The checking run was cold, so a peer that it left behind gets a second, and keeps its better time. */
+async function runWarm({ reader, request, result }) {
+  const { ms = result.ms } = await runClean(reader, { ...request, check: false, limitMs: OUR_LIMIT_MS }, OUR_LIMIT_MS)
+  Object.assign(result, { ms: Math.min(result.ms, ms), runs: 2 })
+}
 
 function checkAnswer(result, expected) {
   if (result.answer && result.status !== 'failed') result.status = result.answer === expected ? 'right' : 'wrong'
