@@ -7,14 +7,7 @@ import { build } from 'esbuild'
 const FOLDER = 'dist/bin'
 /** Most commands need these, and finding them takes longer than running them. */
 const BUNDLED_PACKAGES = ['commander', 'crc-32', 'get-east-asian-width', 'lossless-json', 'lru-cache']
-export const FOR_NODE = {
-  bundle: true,
-  platform: 'node',
-  target: 'node20',
-  logLevel: 'warning',
-  inject: ['scripts/node-clock.mjs'],
-}
-const COMMON_JS = { ...FOR_NODE, format: 'cjs' }
+const COMMON_JS = { bundle: true, format: 'cjs', platform: 'node', target: 'node20', logLevel: 'warning' }
 
 /** Leaves the worker's text, which is a quarter of the CLI, in a file that is read only when a worker starts. */
 const workersBesideBundle = {

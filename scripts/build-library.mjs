@@ -4,13 +4,20 @@ import { readFileSync, rmSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join, resolve } from 'node:path'
 import { build } from 'esbuild'
-import { externalBut, FOR_NODE, lazyModule } from './build-cli.mjs'
+import { externalBut, lazyModule } from './build-cli.mjs'
 
 const MAIN = 'src/index.ts'
 const CHUNKS = 'dist/chunks'
 /** Every scan needs these, and finding them takes longer than running them. The CLI's LICENSES.txt has their terms. */
 const BUNDLED_PACKAGES = ['crc-32', 'lru-cache']
-const COMMON = { ...FOR_NODE, format: 'esm', external: externalBut(BUNDLED_PACKAGES) }
+const COMMON = {
+  bundle: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  logLevel: 'warning',
+  external: externalBut(BUNDLED_PACKAGES),
+}
 
 /**
  * To import `node:fs` runs each of its getters, which load streams and more: 13 ms that `require` does not take. The

@@ -1,7 +1,7 @@
 // Builds dist/. The kernels and the worker become modules of text, so that bundlers carry them without help.
 import { existsSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
-import { buildCli, FOR_NODE } from './build-cli.mjs'
+import { buildCli } from './build-cli.mjs'
 import { buildKernels } from './build-kernels.mjs'
 import { buildLibrary } from './build-library.mjs'
 import { buildWeb } from './build-web.mjs'
@@ -11,9 +11,12 @@ const NOT_ON_WORKERS = ['apache-arrow', 'avsc', 'parquet-wasm', 'roaring-wasm', 
 
 async function buildWorker() {
   const { outputFiles } = await build({
-    ...FOR_NODE,
+    bundle: true,
+    platform: 'node',
+    target: 'node20',
     // A worker starts no workers, and the pool holds this very text.
     external: [...NOT_ON_WORKERS, '*/inflate-workers.js'],
+    logLevel: 'warning',
     entryPoints: ['src/worker.ts'],
     format: 'cjs',
     minifyWhitespace: true,
