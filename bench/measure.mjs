@@ -203,8 +203,8 @@ const isRight = ({ result }) => result.status === 'right'
 
 /** The checking run was cold, so a peer that it left behind gets a second, and keeps its better time. */
 async function runWarm({ reader, request, result }) {
-  const { ms = result.ms } = await runClean(reader, { ...request, check: false, limitMs: OUR_LIMIT_MS }, OUR_LIMIT_MS)
-  Object.assign(result, { ms: Math.min(result.ms, ms), runs: 2 })
+  const { ms } = await runClean(reader, { ...request, check: false, limitMs: OUR_LIMIT_MS }, OUR_LIMIT_MS)
+  if (ms !== undefined) Object.assign(result, { ms: Math.min(result.ms, ms), runs: 2 })
 }
 
 function checkAnswer(result, expected) {
