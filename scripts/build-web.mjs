@@ -21,7 +21,7 @@ const LEFT_OUT = {
 const ON_THREADS = {
   'src/exec/workers.js': 'threads',
   'src/exec/group-partitions.js': 'threads',
-  'src/files/codecs/inflate-workers.js': 'threads',
+  'src/files/avro/inflate-ahead.js': 'threads',
 }
 /** A package whose name is a variable is an optional peer, which finds credentials. */
 const DYNAMIC_IMPORT = /(?<!typeof )\bimport\((?:'([^']+)'|\/\* webpackIgnore[^)]+)\)/g

@@ -15,7 +15,7 @@ async function buildWorker() {
     platform: 'node',
     target: 'node20',
     // A worker starts no workers, and the pool holds this very text.
-    external: [...NOT_ON_WORKERS, '*/inflate-workers.js'],
+    external: [...NOT_ON_WORKERS, '*/inflate-ahead.js'],
     logLevel: 'warning',
     entryPoints: ['src/worker.ts'],
     format: 'cjs',

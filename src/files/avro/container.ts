@@ -18,6 +18,15 @@ export interface Block extends ByteRange {
   readonly count: number
 }
 
+/** Blocks that are inflated together. */
+export interface BlockRun {
+  readonly blocks: readonly Block[]
+  /** Set if a worker has inflated them. */
+  readonly inflated?: Inflated
+}
+
+export type BlockRuns = Iterable<BlockRun> | AsyncIterable<BlockRun>
+
 interface JoinedBlocks extends Inflated {
   readonly blocks: readonly Block[]
 }
@@ -26,9 +35,9 @@ export class AvroFile {
   readonly location: string
   readonly size: number
   readonly schemaText: string
+  readonly body: Uint8Array
   private readonly header = new Map<string, Uint8Array>()
   private readonly sync: Uint8Array
-  private readonly body: Uint8Array
 
   constructor(bytes: Uint8Array, location: string) {
     this.location = location
@@ -43,6 +52,10 @@ export class AvroFile {
     const schemaText = this.metadata('avro.schema')
     if (schemaText === undefined) throw cursor.damaged('its header has no schema')
     this.schemaText = schemaText
+  }
+
+  get codec(): string {
+    return this.metadata('avro.codec') ?? 'null'
   }
 
   metadata(key: string): string | undefined {
@@ -64,32 +77,33 @@ export class AvroFile {
     return blocks
   }
 
+  runs(wanted: readonly Block[] = this.blocks()): BlockRun[] {
+    const runs: BlockRun[] = []
+    let blocks: Block[] = []
+    for (const block of wanted) {
+      const isFull =
+        blocks.length === JOINED.blocks || (blocks.length > 0 && block.end - blocks[0].start > JOINED.bytes)
+      if (isFull) blocks = []
+      if (blocks.length === 0) runs.push({ blocks })
+      blocks.push(block)
+    }
+    return runs
+  }
+
   /** Calls `read` once a record and yields its results in runs, holding one large block or a few small ones at a time. */
-  async *records<T>(
-    read: (cursor: Cursor) => T,
-    wanted: readonly Block[] = this.blocks(),
-    threads = 1,
-  ): AsyncGenerator<T[]> {
+  async *records<T>(read: (cursor: Cursor) => T, wanted?: BlockRuns): AsyncGenerator<T[]> {
     let run: T[] = []
-    for await (const joined of this.decompressed(wanted, threads)) {
+    for await (const joined of this.decompressed(wanted ?? this.runs())) {
       const reader = new RecordReader(joined, this.location)
       for (; !reader.fill(run, read); run = []) yield run
     }
     if (run.length > 0) yield run
   }
 
-  private async *decompressed(wanted: readonly Block[], threads: number): AsyncGenerator<JoinedBlocks> {
-    const { location, body } = this
-    const codec = this.metadata('avro.codec') ?? 'null'
+  private async *decompressed(runs: BlockRuns): AsyncGenerator<JoinedBlocks> {
+    const { location, body, codec } = this
     const decompress = decompressorOf(codec, location)
-    const runs = joinBlocks(wanted)
-    const ahead =
-      codec === 'deflate' && threads > 1 && runs.length > 1
-        ? (await import('../codecs/inflate-workers.js')).inflateOnWorkers(body, runs, threads)
-        : runs.map(() => undefined)
-    let next = 0
-    for await (const inflated of ahead) {
-      const blocks = runs[next++]
+    for await (const { blocks, inflated } of runs) {
       const joined = inflated ?? (codec === 'deflate' && areSmall(blocks) && inflateSmall(body, blocks))
       if (joined) {
         yield { ...joined, blocks }
@@ -138,15 +152,4 @@ class RecordReader {
     }
     return true
   }
-}
-
-function joinBlocks(blocks: readonly Block[]): Block[][] {
-  const runs: Block[][] = []
-  let run: Block[] = []
-  for (const block of blocks) {
-    if (run.length === JOINED.blocks || (run.length > 0 && block.end - run[0].start > JOINED.bytes)) run = []
-    if (run.length === 0) runs.push(run)
-    run.push(block)
-  }
-  return runs
 }

@@ -78,7 +78,7 @@ export async function decodeBlocks(
     const read = (cursor: Cursor) => {
       for (const step of steps) step(cursor)
     }
-    for await (const _ of file.records(read, blocks)) await pause()
+    for await (const _ of file.records(read, file.runs(blocks))) await pause()
     return builders.map((builder) => builder.take())
   } catch (error) {
     if (error instanceof EvalError) {

@@ -1,5 +1,5 @@
 /** Decodes the live entries of manifests, and of their metrics only those that were asked for. */
-import type { AvroFile } from '../../files/avro/container.js'
+import type { AvroFile, BlockRuns } from '../../files/avro/container.js'
 import { type Cursor, damagedAvro } from '../../files/avro/cursor.js'
 import * as avro from '../../files/avro/decode.js'
 import { parseAvroSchema } from '../../files/avro/schema.js'
@@ -11,6 +11,13 @@ import { type Partition, type PartitionSpec, partitionOf, type TableView } from 
 
 const [EXISTING, ADDED, DELETED] = [0, 1, 2]
 const CONTENTS = ['data', 'positions', 'equality'] as const
+
+export interface OpenManifest {
+  readonly manifest: ManifestFile
+  readonly file: AvroFile
+  /** Set if workers inflate its blocks. They can then be read only once. */
+  readonly runs?: BlockRuns
+}
 
 /** A class, so that every entry has one shape. */
 class Entry implements ContentFile {
@@ -61,11 +68,11 @@ export class ManifestReader {
     this.metricIds = [...new Set(metricIds)]
   }
 
-  async *liveFiles(manifest: ManifestFile, file: AvroFile, threads = 1): AsyncGenerator<ContentFile[]> {
+  async *liveFiles({ manifest, file, runs }: OpenManifest): AsyncGenerator<ContentFile[]> {
     const decode = this.decoderOf(file, manifest.specId ?? Number(file.metadata('partition-spec-id') ?? 0))
     let nextRowId = manifest.holdsDeletes ? undefined : manifest.firstRowId
     let liveCount = 0
-    for await (const entries of file.records(decode, undefined, threads)) {
+    for await (const entries of file.records(decode, runs)) {
       const live: Entry[] = []
       for (const entry of entries) {
         if (entry.status === DELETED) continue

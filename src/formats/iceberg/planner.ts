@@ -3,7 +3,6 @@
 import { LakescanError } from '../../errors.js'
 import { THRESHOLDS } from '../../exec/thresholds.js'
 import type { Predicate } from '../../expr/predicate.js'
-import type { AvroFile } from '../../files/avro/container.js'
 import type { Io } from '../../io/io.js'
 import { redact } from '../../io/location.js'
 import type { DeleteDescriptor, ScanTask } from '../../plan/task.js'
@@ -11,7 +10,7 @@ import { isTurnDue, takeTurn } from '../../runtime/turns.js'
 import { mapOrdered } from '../../util/concurrent.js'
 import { type ContentFile, columnStats, isVector, refuseIfEncrypted, taskOf } from './content-file.js'
 import { DELETED_PATH_ID, DeleteFile, DeleteIndex, namedDataFile } from './delete-index.js'
-import { ManifestReader } from './manifest.js'
+import { ManifestReader, type OpenManifest } from './manifest.js'
 import { cachedAvro, fetchAvro, type ManifestFile, readManifestList } from './manifest-list.js'
 import type { SnapshotEntry } from './metadata.js'
 import { Pruner } from './pruner.js'
@@ -23,14 +22,11 @@ const MAX_READ_AHEAD = 64
 const USUAL_MANIFEST_BYTES = 8 * 2 ** 20
 /** Past this, one scan's manifests would only push each other and all else out of the cache. */
 const MAX_CACHED_BYTES = 64 * 2 ** 20
+/** Fewer bytes of manifests are read before a worker could be of help. */
+const MIN_SHARED_BYTES = 256 * 1024
 
 /** Of all scans in this process, counted as each begins. */
 let manifestBytesSoFar = 0
-
-export interface OpenManifest {
-  readonly manifest: ManifestFile
-  readonly file: AvroFile
-}
 
 export class Planner {
   readonly view: TableView
@@ -58,17 +54,15 @@ export class Planner {
     const deletes: DeleteFile[] = []
     let index: DeleteIndex | undefined
     let reader: ManifestReader | undefined
-    for (const { size = 0 } of data) manifestBytesSoFar += size
-    const inflating = manifestBytesSoFar > THRESHOLDS.manifestBytes ? threads : 1
     // One stream, so that data manifests are fetched while the last delete manifests are decoded.
-    for await (const open of this.open([...deleteManifests, ...data])) {
+    for await (const open of await this.openAhead([...deleteManifests, ...data], threads)) {
       if (open.manifest.holdsDeletes) {
         for (const each of await this.deleteFiles(open)) deletes.push(each)
         continue
       }
       index ??= new DeleteIndex(this.view, deletes)
       reader ??= this.dataReader(index)
-      for await (const files of this.dataFiles(open, reader, inflating)) {
+      for await (const files of this.dataFiles(open, reader)) {
         yield this.tasksOf(files, index)
       }
     }
@@ -90,10 +84,10 @@ export class Planner {
   async shortfalls(snapshot: SnapshotEntry): Promise<LakescanError[]> {
     const counts = { data: 0, delete: 0 }
     const reader = new ManifestReader(this.view, [])
-    for await (const { manifest, file } of this.open(await readManifestList(this.io, this.view, snapshot))) {
-      for await (const files of reader.liveFiles(manifest, file)) {
+    for await (const open of this.open(await readManifestList(this.io, this.view, snapshot))) {
+      for await (const files of reader.liveFiles(open)) {
         await this.takeTurn()
-        counts[manifest.holdsDeletes ? 'delete' : 'data'] += files.length
+        counts[open.manifest.holdsDeletes ? 'delete' : 'data'] += files.length
       }
     }
     const { id, manifests, summary } = snapshot
@@ -122,10 +116,10 @@ export class Planner {
   }
 
   /** The delete files that may remove a row that passes the filter. */
-  async deleteFiles({ manifest, file }: OpenManifest): Promise<DeleteFile[]> {
+  async deleteFiles(open: OpenManifest): Promise<DeleteFile[]> {
     const counts = this.io.metrics.deleteFiles
     const kept: DeleteFile[] = []
-    for await (const files of this.deleteReader.liveFiles(manifest, file)) {
+    for await (const files of this.deleteReader.liveFiles(open)) {
       await this.takeTurn()
       for (const each of files) {
         const mightMatter =
@@ -151,13 +145,9 @@ export class Planner {
   }
 
   /** The data files that may hold a row that passes the filter, in runs that are not empty. */
-  async *dataFiles(
-    { manifest, file }: OpenManifest,
-    reader: ManifestReader,
-    threads = 1,
-  ): AsyncGenerator<ContentFile[]> {
+  async *dataFiles(open: OpenManifest, reader: ManifestReader): AsyncGenerator<ContentFile[]> {
     const counts = this.io.metrics.files
-    for await (const files of reader.liveFiles(manifest, file, threads)) {
+    for await (const files of reader.liveFiles(open)) {
       await this.takeTurn()
       const kept: ContentFile[] = []
       for (const each of files) {
@@ -177,6 +167,17 @@ export class Planner {
 
   describe(deletes: readonly DeleteFile[]): DeleteDescriptor[] {
     return deletes.map((each) => each.descriptor(this.view))
+  }
+
+  /** `open`, with workers that inflate once the process has read enough to repay their start. */
+  private async openAhead(manifests: readonly ManifestFile[], threads: number): Promise<AsyncIterable<OpenManifest>> {
+    const bytes = manifests.reduce((sum, { size = 0 }) => sum + size, 0)
+    manifestBytesSoFar += bytes
+    if (threads === 1 || bytes < MIN_SHARED_BYTES || manifestBytesSoFar <= THRESHOLDS.manifestBytes) {
+      return this.open(manifests)
+    }
+    const { inflatedAhead } = await import('../../files/avro/inflate-ahead.js')
+    return inflatedAhead(this.open(manifests), threads)
   }
 
   /** No part of the generator, which V8 is slow to optimise. */

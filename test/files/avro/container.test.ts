@@ -3,6 +3,7 @@ import { afterEach, beforeAll, describe, expect, test, vi } from 'vitest'
 import { AvroFile } from '../../../src/files/avro/container.js'
 import { Cursor } from '../../../src/files/avro/cursor.js'
 import * as avro from '../../../src/files/avro/decode.js'
+import { inflatedAhead } from '../../../src/files/avro/inflate-ahead.js'
 import { parseAvroSchema } from '../../../src/files/avro/schema.js'
 import { areWorkersReady, PoolClient, poolWorker, startWorkers } from '../../../src/runtime/pool.js'
 import { collect } from '../../../src/util/concurrent.js'
@@ -25,7 +26,16 @@ const BLOCKS = {
 }
 
 async function textsOf(bytes: Uint8Array, threads = 1): Promise<string[]> {
-  return (await collect(new AvroFile(bytes, 'x.avro').records((cursor) => cursor.string(), undefined, threads))).flat()
+  if (threads > 1) return (await textsOfEach([bytes], threads))[0]
+  return (await collect(new AvroFile(bytes, 'x.avro').records((cursor) => cursor.string()))).flat()
+}
+
+async function textsOfEach(contents, threads, texts = []) {
+  const items = contents.map((bytes) => ({ file: new AvroFile(bytes, 'x.avro') }))
+  for await (const { file, runs } of inflatedAhead(items, threads)) {
+    texts.push((await collect(file.records((cursor) => cursor.string(), runs))).flat())
+  }
+  return texts
 }
 
 const withBlock = (codec, block) => avroFile(TEXTS, [{ f0: TEXT }], { codec, compress: () => block })
@@ -77,6 +87,25 @@ describe('with workers that inflate', () => {
     const texts = randomTexts()
     expect(await textsOf(fileOf(texts, recordsPerBlock), 3)).toEqual(texts)
     expect(calls.mock.settledResults.filter(({ value }) => value?.bytes).length).toBeGreaterThan(1)
+  })
+
+  test('each of several files gets its own records, be it empty, short or in another codec', async () => {
+    const calls = vi.spyOn(PoolClient.prototype, 'call')
+    const [long, ...short] = [3500, 100, 100, 100].map((count) => randomTexts().slice(0, count))
+    const files = [[], short[0], [], long, ['a'], short[1], short[2], []]
+    const snappy = withBlock('snappy', Buffer.from(BLOCKS.snappy, 'base64'))
+    const found = await textsOfEach([...files.map((texts) => fileOf(texts, 100)), snappy], 2)
+    expect(found).toEqual([...files, [TEXT]])
+    const longRuns = new AvroFile(fileOf(long, 100), 'x.avro').runs().length
+    expect(calls.mock.settledResults.filter(({ value }) => value?.bytes)).toHaveLength(longRuns + short.length)
+  })
+
+  test('a damaged file fails in its turn, after those before it', async () => {
+    const texts = randomTexts()
+    const file = fileOf(texts, 100)
+    const found = []
+    await expect(textsOfEach([file, file.subarray(0, -1)], 2, found)).rejects.toMatchObject(corrupt)
+    expect(found).toEqual([texts])
   })
 
   test('a block that grows too large for them is read here', async () => {
