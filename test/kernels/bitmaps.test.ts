@@ -56,3 +56,39 @@ test.each([0, 1, 64, 256, 257, 263, 264, 384, 385, 1000])(
     }
   },
 )
+
+const extracted = (source, from, mask, maskFrom, count, target, to) =>
+  withArena((arena) => {
+    const out = arena.store(target)
+    const bits = source ? arena.store(source) : 0
+    const selected = arena.kernels.extractBits(bits, from, arena.store(mask), maskFrom, count, out, to)
+    return bitsOf(arena.copy(out, target.length), to + selected)
+  })
+
+const picked = (bits, mask) => [...bits].filter((_, at) => mask[at] === '1').join('')
+
+test('every byte is packed by every mask', () => {
+  const [source, mask] = [(at) => at & 255, (at) => at >> 8].map((byte) =>
+    Uint8Array.from({ length: 65536 }, (_, at) => byte(at)),
+  )
+  const count = 8 * source.length
+  const found = extracted(source, 0, mask, 0, count, new Uint8Array(source.length), 0)
+  expect(found === picked(bitsOf(source, count), bitsOf(mask, count))).toBe(true)
+})
+
+test.each([0, 1, 63, 64, 65, 127, 128, 129, 1000])('%i bits are picked by masks of any density and place', (count) => {
+  const random = new Random(count)
+  const bitmap = (density) =>
+    Uint8Array.from({ length: 160 }, () =>
+      [0, 1, 2, 3, 4, 5, 6, 7].reduce((byte, bit) => byte | (Number(random.chance(density)) << bit), 0),
+    )
+  for (let round = 0; round < 100; round++) {
+    const [source, mask, target] = [0, 1, 2].map(() => bitmap(random.pick([0, 0.01, 0.5, 0.95, 1])))
+    const [from, maskFrom, to] = [0, 1, 2].map(() => random.below(70))
+    const wanted = bitsOf(mask, maskFrom + count).slice(maskFrom)
+    for (const bits of [source, undefined]) {
+      const given = bits ? bitsOf(bits, from + count).slice(from) : '1'.repeat(count)
+      expect(extracted(bits, from, mask, maskFrom, count, target, to)).toBe(bitsOf(target, to) + picked(given, wanted))
+    }
+  }
+})

@@ -1,6 +1,6 @@
 // Bitmaps, least significant bit first. A null bitmap (address 0) has every bit set.
 
-const ONES = memory.data<i64>([-1, -1])
+const ONES = memory.data<i64>([-1, -1, -1])
 
 /** The 64 bits from bit `at` on. */
 export function wordAt(bits: usize, at: u32): u64 {
@@ -79,44 +79,70 @@ export function setBits(bits: usize, start: u32, end: u32): void {
   }
 }
 
-/** Where the lowest bit of `rest` lands once the bits that `mask` selects are packed. With none, just past them. */
-function packedBit(rest: u64, mask: u64): u64 {
-  return (<u64>1) << popcnt(mask & ~rest & (rest - 1))
-}
-
-/** Packs the bits of `word` that `mask` selects. It visits the rarer kind of bit, which for validity is the nulls. */
-function extractWord(word: u64, mask: u64): u64 {
-  if (mask === u64.MAX_VALUE) return word
-  const selected = popcnt(mask)
-  const flip = select<u64>(0, u64.MAX_VALUE, 2 * popcnt(word & mask) < selected)
-  let rest = (word ^ flip) & mask
-  let packed: u64 = 0
-  // Five at a time, so that for scattered nulls the branch is predictable.
-  do {
-    packed |= packedBit(rest, mask)
-    packed |= packedBit((rest &= rest - 1), mask)
-    packed |= packedBit((rest &= rest - 1), mask)
-    packed |= packedBit((rest &= rest - 1), mask)
-    packed |= packedBit((rest &= rest - 1), mask)
-    rest &= rest - 1
-  } while (rest !== 0)
-  return (packed ^ flip) & (((<u64>1) << selected) - 1)
+/** The 128 bits from bit `at` on. */
+function vectorAt(bits: usize, at: u32): v128 {
+  const address = select<usize>(bits + (at >> 3), ONES, bits)
+  return v128.or(i64x2.shr_u(v128.load(address), at & 7), i64x2.shl(v128.load(address, 1), 8 - (at & 7)))
 }
 
 function appendBits(bits: usize, at: u32, count: u32, out: usize, outAt: u32): void {
   let done: u32 = 0
-  if (bits !== 0 && count > 256) {
+  if (count > 256) {
     // From the next whole byte of `out` on, no store has to keep bits that are there.
     appendWord(out, outAt, wordAt(bits, at))
     done = (0 - outAt) & 7
-    const shift = (at + done) & 7
-    for (; done + 128 < count; done += 128) {
-      const from = bits + ((at + done) >> 3)
-      const words = v128.or(i64x2.shr_u(v128.load(from), shift), i64x2.shl(v128.load(from, 1), 8 - shift))
-      v128.store(out + ((outAt + done) >> 3), words)
-    }
+    for (; done + 128 < count; done += 128) v128.store(out + ((outAt + done) >> 3), vectorAt(bits, at + done))
   }
   for (; done < count; done += 64) appendWord(out, outAt + done, wordAt(bits, at + done) & lowBits(count - done))
+}
+
+/** By four bits of a mask: 2 to the power of how many are set. */
+const FACTORS = memory.data<u8>([1, 2, 2, 4, 2, 4, 4, 8, 2, 4, 4, 8, 4, 8, 8, 16], 16)
+/** In memory, since V8 builds a constant vector anew each time. */
+const PATTERNS = memory.data<u32>([0xaaaaaaaa, 0x33333333, 0x11111111, 0x0f0f0f0f, 0x00ff00ff, 0x0000ffff])
+
+/** Doubles the nibbles of `x` whose lowest bit is set in `flags`, which has no others. */
+function doubleNibbles(x: v128, flags: v128): v128 {
+  return i16x8.add(x, v128.and(x, i16x8.sub(i16x8.shl(flags, 4), flags)))
+}
+
+/**
+ * Packs the bits that `mask` selects to the bottom of each 32. Groups of 1, 2, 4, 8 and 16 bits are joined in twos: the
+ * upper one moves to just above the lower one's selected bits. Lanes cannot shift by different amounts, so they multiply.
+ */
+function packLanes(bits: v128, mask: v128): v128 {
+  const upperBits = v128.load32_splat(PATTERNS)
+  const lowerPairs = v128.load32_splat(PATTERNS, 4)
+  const firstBits = v128.load32_splat(PATTERNS, 8)
+  const lowerNibbles = v128.load32_splat(PATTERNS, 12)
+  const lowerBytes = v128.load32_splat(PATTERNS, 16)
+  const lowerHalves = v128.load32_splat(PATTERNS, 20)
+
+  const selected = v128.and(bits, mask)
+  const falling = v128.andnot(v128.and(selected, upperBits), i16x8.add(mask, mask))
+  const pairs = i16x8.sub(selected, i16x8.shr_u(falling, 1))
+
+  let rising = v128.and(i16x8.shr_u(pairs, 2), lowerPairs)
+  rising = doubleNibbles(rising, v128.and(mask, firstBits))
+  rising = doubleNibbles(rising, v128.and(i16x8.shr_u(mask, 1), firstBits))
+  const nibbles = v128.or(v128.and(pairs, lowerPairs), rising)
+
+  // A lane of 16 bits has the nibbles 0 to 3.
+  const evenNibbles = v128.and(nibbles, lowerNibbles)
+  const oddNibbles = v128.and(i16x8.shr_u(nibbles, 4), lowerNibbles)
+  const evenFactors = i8x16.swizzle(v128.load(FACTORS), v128.and(mask, lowerNibbles))
+  const oddFactors = i8x16.swizzle(v128.load(FACTORS), v128.and(i16x8.shr_u(mask, 4), lowerNibbles))
+  const factor0 = v128.and(evenFactors, lowerBytes)
+  const factor2 = i16x8.shr_u(evenFactors, 8)
+  const lower = i16x8.add(v128.and(evenNibbles, lowerBytes), i16x8.mul(v128.and(oddNibbles, lowerBytes), factor0))
+  const upper = i16x8.add(i16x8.shr_u(evenNibbles, 8), i16x8.mul(i16x8.shr_u(oddNibbles, 8), factor2))
+
+  const lowerFactor = i16x8.mul(factor0, v128.and(oddFactors, lowerBytes))
+  const upperFactor = i16x8.mul(factor2, i16x8.shr_u(oddFactors, 8))
+  const halves = i16x8.add(lower, i16x8.mul(upper, lowerFactor))
+
+  const halfFactor = i32x4.dot_i16x8_s(v128.and(lowerFactor, lowerHalves), upperFactor)
+  return i32x4.add(v128.and(halves, lowerHalves), i32x4.mul(i32x4.shr_u(halves, 16), halfFactor))
 }
 
 /** Appends the bits that `mask` selects to `out`, and returns how many they are. */
@@ -129,16 +155,25 @@ export function extractBits(bits: usize, at: u32, mask: usize, maskAt: u32, coun
   let address = out + (outAt >> 3)
   let filled = <u64>(outAt & 7)
   let pending = <u64>load<u8>(address) & lowBits(outAt & 7)
-  for (let i: u32 = 0; i < count; i += 64) {
-    const selected = wordAt(mask, maskAt + i) & lowBits(count - i)
-    if (selected === 0) continue
-    const word = extractWord(wordAt(bits, at + i), selected)
-    const total = filled + popcnt(selected)
-    pending |= word << filled
-    store<u64>(address, pending)
-    pending = select<u64>((word >> 1) >> (63 - filled), pending, total >= 64)
-    address += (<usize>(total >> 6)) << 3
-    filled = total & 63
+  for (let i: u32 = 0; i < count; i += 128) {
+    const left = count - i
+    let masks = vectorAt(mask, maskAt + i)
+    if (left < 128) masks = v128.and(masks, i64x2(lowBits(left), lowBits(left - min<u32>(left, 64))))
+    if (!v128.any_true(masks)) continue
+    let lanes = packLanes(vectorAt(bits, at + i), masks)
+    for (let half = 0; half < 2; half++) {
+      const selected = <u64>i64x2.extract_lane(masks, 0)
+      const two = <u64>i64x2.extract_lane(lanes, 0)
+      const word = <u64>(<u32>two) | ((two >> 32) << (<u64>popcnt(<u32>selected)))
+      const total = filled + popcnt(selected)
+      pending |= word << filled
+      store<u64>(address, pending)
+      pending = select<u64>((word >> 1) >> (63 - filled), pending, total >= 64)
+      address += (<usize>(total >> 6)) << 3
+      filled = total & 63
+      masks = v128.shuffle<i64>(masks, masks, 1, 1)
+      lanes = v128.shuffle<i64>(lanes, lanes, 1, 1)
+    }
   }
   store<u64>(address, pending)
   return <u32>((address - out) << 3) + <u32>filled - outAt
