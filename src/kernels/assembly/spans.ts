@@ -69,19 +69,19 @@ export function copyFixedSpans(spans: usize, count: u32, length: u32, out: usize
   return true
 }
 
-/** Arrow's 16-byte view of a value that lies at `offset` in buffer 0. */
+const MAX_INLINE: u32 = 12
+/** By a value's length, or one more than fits: the bytes of it that its view holds. A long one keeps 4. */
+const INLINE_MASKS = memory.data((MAX_INLINE + 2) * 16, 16)
+for (let length: u32 = 0; length <= MAX_INLINE + 1; length++) {
+  memory.fill(INLINE_MASKS + length * 16, 255, length > MAX_INLINE ? 4 : length)
+}
+
+/** Arrow's 16-byte view of a value that lies at `offset` in buffer 0. It overwrites the length of the next view. */
 function storeView(out: usize, source: usize, length: u32, offset: u32): void {
-  const places = i8x16(-4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)
-  const isLong = length > 12
-  const shifted = i8x16.swizzle(v128.load(source), places)
-  const inline = v128.and(shifted, i8x16.lt_s(places, i8x16.splat(<i8>select<u32>(4, length, isLong))))
-  v128.store(
-    out,
-    v128.or(
-      inline,
-      i32x4.replace_lane(i32x4.replace_lane(i32x4.splat(0), 0, length), 3, select<u32>(offset, 0, isLong)),
-    ),
-  )
+  v128.store(out, v128.and(v128.load(source), v128.load(min(length, MAX_INLINE + 1) << 4, INLINE_MASKS)), 4)
+  // A short value's offset lands where its length then goes, which spares a branch.
+  store<u32>(select<usize>(out + 12, out, length > MAX_INLINE), offset)
+  store<u32>(out, length)
 }
 
 /** The views of values that lie at `offsets`. */
@@ -123,7 +123,13 @@ export function viewsOfStretches(spans: usize, count: u32, most: u32, stretches:
 /** Copies the spans of a dictionary that some code names, and leaves the others empty. */
 export function usedSpans(codes: usize, count: u32, spans: usize, entries: u32, out: usize): void {
   memory.fill(out, 0, entries << 3)
-  for (const end = codes + (count << 2); codes < end; codes += 4) store<u8>(out + (load<u32>(codes) << 3), 1)
+  // A small dictionary is soon all used. Entry 0 stands for null, and is empty anyway.
+  for (let unused: u32 = 1; count > 0 && unused < entries; ) {
+    const some = min<u32>(count, 256)
+    for (const end = codes + (some << 2); codes < end; codes += 4) store<u8>(out + (load<u32>(codes) << 3), 1)
+    count -= some
+    while (unused < entries && load<u8>(out + (unused << 3)) !== 0) unused++
+  }
   for (let at: u32 = 0; at < entries << 3; at += 8)
     store<u64>(out + at, load<u64>(spans + at) & (0 - load<u64>(out + at)))
 }
