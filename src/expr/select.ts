@@ -16,6 +16,7 @@ import { familyOf } from './compare.js'
 import { inputsOf } from './evaluate-statistics.js'
 import { excerpt } from './mistake.js'
 import { type ColumnRef, type Computation, FIRST_COMPUTED_ID } from './predicate.js'
+import { withLetters } from './tokens.js'
 
 export interface SelectOptions {
   /**
@@ -66,7 +67,7 @@ interface Item {
   readonly path?: readonly Field[]
 }
 
-const ALIAS = /\sAS\s+(?:([\p{L}_][\p{L}\p{M}\p{N}_$]*)|"((?:[^"]|"")+)"|`((?:[^`]|``)+)`)$/iu
+const ALIAS = withLetters('\\sAS\\s+(?:([\\p{L}_][\\p{L}\\p{M}\\p{N}_$]*)|"((?:[^"]|"")+)"|`((?:[^`]|``)+)`)$', 'iu')
 const NULLS = /\sNULLS\s+(FIRST|LAST)$/i
 const DIRECTION = /\s(ASC|DESC)$/i
 /** Text without any of these is more likely a misspelt name than an expression. */
@@ -112,7 +113,7 @@ export function bindSelect(options: SelectOptions, fields: readonly Field[], all
     if ('path' in findColumn(fields, given)) return [bind('columns', given)]
     const text = given.trim()
     if (text === '*') return all.map((field) => itemOf([field]))
-    const alias = ALIAS.exec(text)
+    const alias = ALIAS(text).exec(text)
     if (!alias) return [bind('columns', text)]
     const name = alias[1] ?? alias[2]?.replaceAll('""', '"') ?? alias[3].replaceAll('``', '`')
     return [{ name, value: bind('columns', text.slice(0, alias.index).trim()).value }]

@@ -8,12 +8,12 @@ export interface Token {
 }
 
 const SPACE = /(?:\s+|--[^\n]*|\/\*[\s\S]*?\*\/)*/y
-const PATTERNS = [
-  ['number', /(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?(?![\p{L}\p{N}_])/iuy],
-  ['symbol', /<=|>=|<>|!=|==|::|\|\||[=<>(),.+*%[\]-]|\/(?!\*)/y],
-  ['word', /[\p{L}_][\p{L}\p{M}\p{N}_$]*/uy],
-  ['parameter', /\?|\$\d+|:[\p{L}_][\p{L}\p{N}_]*/uy],
-] as const
+const SYMBOL = /<=|>=|<>|!=|==|::|\|\||[=<>(),.+*%[\]-]|\/(?!\*)/y
+const NUMBER = withLetters(String.raw`(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?(?![\p{L}\p{N}_])`, 'iuy')
+const WORD = withLetters(String.raw`[\p{L}_][\p{L}\p{M}\p{N}_$]*`, 'uy')
+const PARAMETER = withLetters(String.raw`\?|\$\d+|:[\p{L}_][\p{L}\p{N}_]*`, 'uy')
+
+type Patterns = readonly (readonly [Token['kind'], RegExp])[]
 
 const HINTS: readonly (readonly [RegExp, string])[] = [
   [/^&/, 'Write AND.'],
@@ -24,8 +24,24 @@ const HINTS: readonly (readonly [RegExp, string])[] = [
   [/^\d/, 'This is not a number. A name that starts with a digit needs double quotes.'],
 ]
 
+/**
+ * Gives the pattern to use on a text. Unicode's letters, marks and numbers take milliseconds to load, even for a literal
+ * that never runs, so ASCII text gets only their ASCII members. They may stand only within brackets.
+ */
+export function withLetters(source: string, flags: string): (text: string) => RegExp {
+  const asciiSource = source.replaceAll('\\p{L}', 'A-Za-z').replaceAll('\\p{M}', '').replaceAll('\\p{N}', '0-9')
+  // The runtime keeps what it has compiled, by source and flags.
+  return (text) => new RegExp(/[\x80-\uffff]/.test(text) ? source : asciiSource, flags)
+}
+
 /** The tokens of a filter. The last is always `end`. */
 export function tokenize(sql: string): Token[] {
+  const patterns: Patterns = [
+    ['number', NUMBER(sql)],
+    ['symbol', SYMBOL],
+    ['word', WORD(sql)],
+    ['parameter', PARAMETER(sql)],
+  ]
   const tokens: Token[] = []
   let at = 0
   for (;;) {
@@ -40,7 +56,7 @@ export function tokenize(sql: string): Token[] {
       tokens.push({ kind: quote === "'" ? 'string' : 'name', text, at })
       at = end
     } else {
-      const token = plainToken(sql, at)
+      const token = plainToken(sql, at, patterns)
       tokens.push(token)
       at += token.text.length
     }
@@ -57,8 +73,8 @@ function endOfQuoted(sql: string, start: number): number {
   throw mistake(`This ${quote} is never closed. To put a quote inside quotes, write it twice.`, sql, start)
 }
 
-function plainToken(sql: string, at: number): Token {
-  for (const [kind, pattern] of PATTERNS) {
+function plainToken(sql: string, at: number, patterns: Patterns): Token {
+  for (const [kind, pattern] of patterns) {
     pattern.lastIndex = at
     if (pattern.test(sql)) return { kind, text: sql.slice(at, pattern.lastIndex), at }
   }
