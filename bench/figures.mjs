@@ -11,6 +11,7 @@ export const NAMES = {
   pyiceberg: 'pyiceberg',
   spark: 'Spark',
   duckdbNode: 'DuckDB for Node',
+  peerOnOwnNode: 'DuckDB for Node, Node 20',
   hyparquet: 'hyparquet',
   polarsNode: 'nodejs-polars',
 }
@@ -35,7 +36,9 @@ export function outcomeOfRace(race, results) {
   if (!peer || results.lakescan?.status !== 'right') return { peer }
   const ratio = results[peer].ms / results.lakescan.ms
   const shown = results[peer].status === 'stopped' ? `over ${showRatio(ratio)}` : showRatio(ratio)
-  const onOwnNode = results.ownNode?.status === 'right' ? showRatio(results[peer].ms / results.ownNode.ms) : ''
+  const { ownNode, peerOnOwnNode = results[peer] } = results
+  const isCompared = ownNode?.status === 'right' && ['right', 'stopped'].includes(peerOnOwnNode.status)
+  const onOwnNode = isCompared ? showRatio(peerOnOwnNode.ms / ownNode.ms) : ''
   return { peer, ratio, shown, onOwnNode, met: ratio >= race.target }
 }
 

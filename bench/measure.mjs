@@ -38,7 +38,7 @@ function median(values) {
 
 /** The answer that most peers gave. Spark wrote the tables, so it settles a tie; failing that, lakescan does. */
 function agreedAnswer(results) {
-  const weights = { spark: 1.5, lakescan: 0.25, warm: 0, ownNode: 0 }
+  const weights = { spark: 1.5, lakescan: 0.25, warm: 0, ownNode: 0, peerOnOwnNode: 0 }
   const votes = new Map()
   for (const [name, { answer }] of Object.entries(results)) {
     if (answer) votes.set(answer, (votes.get(answer) ?? 0) + (weights[name] ?? 1))
@@ -81,7 +81,11 @@ export class Bench {
       if (node24() !== process.execPath) ours.push(await this.#enter('ownNode', 'ownNode', base, OUR_LIMIT_MS))
     }
 
-    const entries = [...ours, ...peers]
+    // Starting Node is part of a first sum, so the two Nodes must not be raced against each other.
+    const isStartTimed = base.job.kind === 'firstSum' && ours.some(({ label }) => label === 'ownNode')
+    const beside = isStartTimed ? [await this.#enter('peerOnOwnNode', 'peerOnOwnNode', base, LONGEST_LIMIT_MS)] : []
+
+    const entries = [...ours, ...beside, ...peers]
     const results = { ...Object.fromEntries(entries.map(({ label, result }) => [label, result])), ...savedPeers }
     const { table, job, refereeJob } = workload
     const peersSettleIt = !refereeJob && workload.peers.some((peer) => results[peer]?.answer)
@@ -95,7 +99,7 @@ export class Bench {
     for (const peer of peers.filter(isRight)) {
       if (runs > 0 && !isContender(peer) && peer.result.ms <= LONGEST_REPEATED_RUN_MS) await runWarm(peer)
     }
-    await this.#time([...ours, ...peers.filter(isContender)].filter(isRight), runs)
+    await this.#time([...ours, ...beside, ...peers.filter(isContender)].filter(isRight), runs)
     this.#dismiss(entries)
     return results
   }
@@ -128,7 +132,7 @@ export class Bench {
   async #enter(label, name, base, limitMs) {
     const request = { ...base, output: OUTPUT, limitMs }
     const reader = name === 'spark' ? await this.#warmSpark(request) : await Reader.start(name, this.#settings.threads)
-    if (name !== 'ownNode') this.#versions[name] = reader.version
+    if (!['ownNode', 'peerOnOwnNode'].includes(name)) this.#versions[name] = reader.version
 
     const killAfterMs = name === 'spark' ? limitMs + SPARK_GRACE_MS : limitMs
     const reply = await runClean(reader, { ...request, check: true }, killAfterMs)

@@ -51,13 +51,14 @@ function installNodePeers() {
   hasNodePeers = true
 }
 
-/** `ownNode` is lakescan on the Node that runs the benchmark. */
+/** `ownNode` is lakescan on the Node that runs the benchmark, and `peerOnOwnNode` is DuckDB there. */
 function commandOf(name) {
   if (name === 'lakescan') return [node24(), join(BENCH, 'serve.mjs')]
   if (name === 'ownNode') return [process.execPath, join(BENCH, 'serve.mjs')]
-  if (!(name in PEERS)) return [python(), join(BENCH, 'python', 'serve.py'), name]
+  const [node, peer] = name === 'peerOnOwnNode' ? [process.execPath, 'duckdbNode'] : [node24(), name]
+  if (!(peer in PEERS)) return [python(), join(BENCH, 'python', 'serve.py'), peer]
   installNodePeers()
-  return [node24(), join(BENCH, 'node', 'serve-peer.mjs'), name]
+  return [node, join(BENCH, 'node', 'serve-peer.mjs'), peer]
 }
 
 /** One reader in a process of its own. */
