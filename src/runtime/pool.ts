@@ -62,6 +62,12 @@ export class PoolClient<Request, Reply> {
     openClients++
   }
 
+  /** Whether its workers have started, and have no other client's work to finish first. */
+  get hasWorkersToItself(): boolean {
+    const { threads } = this.#client
+    return areWorkersReady(threads) && workers.slice(0, threads).every((worker) => worker?.worksOnlyFor(this.#client))
+  }
+
   /** Runs a request on `worker`, or else on the idlest. It is made only then, so it can leave out what that one has. */
   call(request: (worker: PoolWorker) => Envelope<Request>, worker?: PoolWorker): Promise<Reply> {
     const client = this.#client
@@ -195,6 +201,10 @@ export class PoolWorker {
 
   get callCount(): number {
     return this.#calls.size
+  }
+
+  worksOnlyFor(client: Client): boolean {
+    return [...this.#calls.values()].every((call) => call.isIo || call.client === client)
   }
 
   run(call: Call): void {

@@ -1,5 +1,5 @@
 /** Has workers inflate the blocks of a stream of Avro files, a few runs ahead of the thread that decodes them. */
-import { areWorkersReady, PoolClient, startWorkers } from '../../runtime/pool.js'
+import { PoolClient, startWorkers } from '../../runtime/pool.js'
 import { mapOrdered } from '../../util/concurrent.js'
 import type { InflateRequest } from '../codecs/inflate-service.js'
 import type { Inflated } from '../codecs/small-inflate.js'
@@ -18,7 +18,8 @@ interface RunOf<Item> extends BlockRun {
 
 /**
  * Gives each item the runs of its file, which must be read to their end before the next item. The look-ahead crosses
- * from one file into the next. Runs that come while the workers start are left for the calling thread to inflate.
+ * from one file into the next. While the workers start, or are busy with a scan, the calling thread inflates sooner
+ * than they would answer, so runs are left to it.
  */
 export async function* inflatedAhead<Item extends { readonly file: AvroFile }>(
   items: AsyncIterable<Item> | Iterable<Item>,
@@ -31,7 +32,7 @@ export async function* inflatedAhead<Item extends { readonly file: AvroFile }>(
     const bytes = blocks.length === 0 ? 0 : blocks[blocks.length - 1].end - blocks[0].start
     if (index === 0 || item.file.codec !== 'deflate' || bytes < MIN_SENT_BYTES) return run
     startWorkers(workers)
-    if (!areWorkersReady(workers)) return run
+    if (!client.hasWorkersToItself) return run
     const value = requestFor(item.file.body, blocks)
     const inflated = await client
       .call(() => ({ value, transfer: [value.bytes.buffer as ArrayBuffer] }))

@@ -82,6 +82,20 @@ describe('with workers that inflate', () => {
     expect(calls).not.toHaveBeenCalled()
   })
 
+  test('blocks are read here while the worker has work from another client', async () => {
+    const worker = poolWorker(0)
+    const other = new PoolClient({ service: 'inflate' }, 1)
+    const post = vi.spyOn(worker, 'post').mockImplementationOnce(() => {})
+    const request = { bytes: Uint8Array.of(3, 0), bounds: Int32Array.of(0, 2) }
+    const heldBack = other.call(() => ({ value: request }))
+    const texts = randomTexts()
+    expect(await textsOf(fileOf(texts, 100), 2)).toEqual(texts)
+    expect(post).toHaveBeenCalledOnce()
+    worker.post(...post.mock.calls[0])
+    await heldBack
+    other.close()
+  })
+
   test.each([1, 100])('blocks of %i records come in order', async (recordsPerBlock) => {
     const calls = vi.spyOn(PoolClient.prototype, 'call')
     const texts = randomTexts()
