@@ -9,7 +9,7 @@ import { Cursor, damagedAvro } from './cursor.js'
 const MAGIC = encodeUtf8('Obj\x01')
 const SYNC_BYTES = 16
 /** Large enough to make the cost of yielding vanish, small enough to keep the event loop responsive. */
-const RECORDS_PER_RUN = 1024
+const RECORDS_PER_STEP = 1024
 /** Blocks are inflated together up to either of these. */
 const JOINED = { blocks: 1024, bytes: 256 * 1024 }
 
@@ -90,14 +90,14 @@ export class AvroFile {
     return runs
   }
 
-  /** Calls `read` once a record and yields its results in runs, holding one large block or a few small ones at a time. */
+  /** Yields what `read` makes of each record, a step at a time. It holds one large block or a few small ones. */
   async *records<T>(read: (cursor: Cursor) => T, wanted?: BlockRuns): AsyncGenerator<T[]> {
-    let run: T[] = []
+    let results: T[] = []
     for await (const joined of this.decompressed(wanted ?? this.runs())) {
       const reader = new RecordReader(joined, this.location)
-      for (; !reader.fill(run, read); run = []) yield run
+      for (; !reader.fill(results, read); results = []) yield results
     }
-    if (run.length > 0) yield run
+    if (results.length > 0) yield results
   }
 
   private async *decompressed(runs: BlockRuns): AsyncGenerator<JoinedBlocks> {
@@ -135,8 +135,8 @@ class RecordReader {
     this.cursor = new Cursor(joined.bytes, location)
   }
 
-  /** Adds records to `run`. False if it is full and some are left. */
-  fill<T>(run: T[], read: (cursor: Cursor) => T): boolean {
+  /** Adds to `results`. False if they are a full step and some records are left. */
+  fill<T>(results: T[], read: (cursor: Cursor) => T): boolean {
     const { cursor } = this
     const { blocks, ends } = this.joined
     for (; this.index < blocks.length; this.index++, this.done = 0) {
@@ -144,8 +144,8 @@ class RecordReader {
       const end = ends[this.index]
       if (this.done === 0 && count > end - cursor.position) throw cursor.damaged(`a block claims ${count} records`)
       for (; this.done < count; this.done++) {
-        if (run.length === RECORDS_PER_RUN) return false
-        run.push(read(cursor))
+        if (results.length === RECORDS_PER_STEP) return false
+        results.push(read(cursor))
         if (cursor.position > end) throw cursor.damaged('it is cut short, or a length is wrong')
       }
       if (cursor.position < end) throw cursor.damaged('a block holds more than its records')
