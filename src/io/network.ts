@@ -44,7 +44,7 @@ export class Network {
   async identityOf({ location, size, etag }: FileRef, signal: AbortSignal): Promise<string> {
     const store = await this.#storeOf(location)
     // A caller's `fetch` may add credentials of its own.
-    const sender = this.#options.fetch ? this.#client.identity : ''
+    const sender = this.#options.fetch ? uniqueNameOf(this.#options.fetch) : ''
     return JSON.stringify([sender + (await unlessAborted(store.scope(), signal)), location, size, etag])
   }
 

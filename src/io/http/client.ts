@@ -6,7 +6,6 @@ import { LakescanError, messageOf } from '../../errors.js'
 import { toBase64 } from '../../platform/node/hashes.js'
 import { environment } from '../../platform/node/settings.js'
 import { callerTransport, platformTransport } from '../../platform/node/sockets.js'
-import { digestOf, uniqueNameOf } from '../credentials.js'
 import { decodePercents, encodeComponent, isUrl, redact } from '../location.js'
 import type { ConnectionOptions } from '../options.js'
 import type { ReadRange } from '../store.js'
@@ -67,8 +66,7 @@ const STORE_FAILURE: FailureText = {
 }
 
 export class HttpClient {
-  /** Equal for clients whose requests take the same way. */
-  readonly identity: string
+  readonly #way: object
   readonly #transport: Transport
   readonly #stallMillis: number
   readonly #failure: FailureText
@@ -76,10 +74,15 @@ export class HttpClient {
   constructor(options: HttpClientOptions) {
     const { stallMillis, fetch, transport, failure = STORE_FAILURE } = options
     const settings = transportSettingsOf(options)
-    this.identity = fetch ? uniqueNameOf(fetch) : digestOf(settings)
+    this.#way = fetch ?? settings
     this.#transport = transport ?? (fetch ? callerTransport(fetch) : platformTransport(settings))
     this.#stallMillis = stallMillis
     this.#failure = failure
+  }
+
+  /** The caller's `fetch`, or else the transport's settings, which may hold secrets. */
+  get way(): object {
+    return this.#way
   }
 
   /** Makes one attempt, and returns the response whatever its status. A transient failure is `unavailable`. */

@@ -1,7 +1,7 @@
 /** What only the AWS SDK knows: its configuration files, its credential chain, and the hosts of AWS. */
 import type { S3Client } from '@aws-sdk/client-s3'
 import { LRUCache } from 'lru-cache'
-import { digestOf } from '../../io/credentials.js'
+import { digestOf, uniqueNameOf } from '../../io/credentials.js'
 import type { HttpClient } from '../../io/http/client.js'
 import { sdkSettings } from '../../io/http/sdk-handler.js'
 import type { S3Credentials } from '../../io/options.js'
@@ -13,7 +13,8 @@ const configuredClients = new LRUCache<string, Promise<S3Client>>({ max: 100 })
 /** It reads the configuration files. Given `http` to reach STS and SSO with, it finds credentials and remembers them. */
 function configuredClient(profile: string | undefined, region?: string, http?: HttpClient): Promise<S3Client> {
   const variables = Object.entries(environment()).filter(([name]) => name.startsWith('AWS_'))
-  const key = digestOf(profile, region, variables, http?.identity)
+  const way = http?.way
+  const key = digestOf(profile, region, variables, typeof way === 'function' ? uniqueNameOf(way) : way)
   const client =
     configuredClients.get(key) ??
     import('@aws-sdk/client-s3').then(
