@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { createServer as createHttpServer } from 'node:http'
 import { createServer } from 'node:net'
 import { gzipSync } from 'node:zlib'
-import { describe, expect, onTestFinished, test } from 'vitest'
+import { describe, expect, onTestFinished, test, vi } from 'vitest'
 import { HttpClient } from '../../src/io/http/client.js'
 import { fetchTransport } from '../../src/io/http/fetch.js'
 import { isTransient } from '../../src/io/http/transport.js'
@@ -214,6 +214,29 @@ test('sockets keep a connection, but not one that sent more than its response', 
   const { read, sockets } = await serve(TRANSPORTS.sockets, sized('a'), sized('b') + sized('stray'), sized('c'))
   expect([await read(), await read(), sockets.length]).toEqual(['a', 'b', 1])
   expect([await read(), sockets.length]).toEqual(['c', 2])
+})
+
+test.each([
+  ['a second before the server does', 'Keep-Alive: timeout=5\r\n', 4000],
+  ['after 15 s', '', 15_000],
+])('sockets give an idle connection up %s, even if no timer has run', async (_, header, keptMillis) => {
+  const now = vi.spyOn(performance, 'now').mockReturnValue(0)
+  onTestFinished(() => now.mockRestore())
+  const { read, sockets } = await serve(TRANSPORTS.sockets, ...['a', 'b', 'c'].map((body) => sized(body, header)))
+  await read()
+  now.mockReturnValue(keptMillis - 1)
+  expect([await read(), sockets.length]).toEqual(['b', 1])
+  now.mockReturnValue(2 * keptMillis - 1)
+  expect([await read(), sockets.length]).toEqual(['c', 2])
+  await expect.poll(() => sockets[0].destroyed).toBe(true)
+})
+
+test("a kept socket takes each request's limit on silence, which also ends it when idle", async () => {
+  const { read, sockets } = await serve(TRANSPORTS.sockets, sized('a'), '', sized('c'))
+  await read()
+  await expectFailure(read({ stallMillis: 200 }), 'unavailable', /silent for 200 ms/)
+  expect([await read({ stallMillis: 1000 }), sockets.length]).toEqual(['c', 2])
+  await expect.poll(() => sockets[1].destroyed, { timeout: 30_000 }).toBe(true)
 })
 
 test('sockets send dot segments as they are, which fetch refuses rather than read another file', async () => {

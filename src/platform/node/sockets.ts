@@ -23,23 +23,27 @@ import { ResponseParser } from './response-parser.js'
 /** The transport over a caller's own `fetch`. */
 export { fetchTransport as callerTransport } from '../../io/http/fetch.js'
 
-/** Idle connections close before the 20 s after which S3 drops them. */
+/** An idle connection is given up before the 20 s after which S3 drops it. */
 const IDLE_MILLIS = 15_000
 /** For each origin. As many as there may be requests in flight. */
 const MAX_IDLE_CONNECTIONS = 256
 
 const buffer = Buffer.allocUnsafeSlow(256 * 1024)
-/** By origin and settings, so that a connection never serves a caller with other certificates or another proxy. */
-const idleConnections = new Map<string, Connection[]>()
+/** By settings and origin, so that a connection never serves a caller with other certificates or another proxy. */
+const idleConnections = new Map<string, Map<string, Connection[]>>()
 /** By settings. One that lists the default authorities is slow to make. */
 const secureContexts = new Map<string, tls.SecureContext>()
+/** Resolves the requests that were answered in this turn of the event loop. */
+const answered: (() => void)[] = []
 
 export function platformTransport({ tls: certificates = {}, proxies }: TransportSettings = {}): Transport {
   const digest = sha256Hex(JSON.stringify([certificates, proxies]))
+  const pools = idleConnections.get(digest) ?? new Map<string, Connection[]>()
+  idleConnections.set(digest, pools)
 
   function poolOf(route: string): Connection[] {
-    const idle = idleConnections.get(route + digest) ?? []
-    idleConnections.set(route + digest, idle)
+    const idle = pools.get(route) ?? []
+    pools.set(route, idle)
     return idle
   }
 
@@ -55,7 +59,7 @@ export function platformTransport({ tls: certificates = {}, proxies }: Transport
 
   function sendTo(server: URL, request: TransportRequest, sink: ResponseSink): Promise<void> {
     const idle = poolOf(server.origin)
-    return (idle.pop() ?? new Connection(idle, (onread) => open(server, { onread }))).send(request, sink)
+    return (Connection.takeFrom(idle) ?? new Connection(idle, (onread) => open(server, { onread }))).send(request, sink)
   }
 
   async function sendByProxy(settings: ProxySettings, request: TransportRequest, sink: ResponseSink): Promise<void> {
@@ -66,7 +70,7 @@ export function platformTransport({ tls: certificates = {}, proxies }: Transport
     if (proxy === undefined) return sendTo(server, request, sink)
     if (!needsTunnel(request)) return sendTo(proxy.server, ...forwarded(proxy, request, sink))
     const idle = poolOf(`tunnel to ${server.origin}`)
-    const kept = idle.pop()
+    const kept = Connection.takeFrom(idle)
     if (kept) return kept.send(request, sink)
     const socket = open(proxy.server, {}).setNoDelay()
     await openTunnel(socket, proxy, request)
@@ -106,6 +110,16 @@ class Connection {
   readonly #socket: Socket
   readonly #idle: Connection[]
   #exchange?: Exchange
+  #usableUntil = 0
+
+  /** The idle connection that was used last, unless the server may be closing it. */
+  static takeFrom(idle: Connection[]): Connection | undefined {
+    for (let connection = idle.pop(); connection; connection = idle.pop()) {
+      if (performance.now() < connection.#usableUntil) return connection
+      connection.#close()
+    }
+    return undefined
+  }
 
   /** A new socket reads into the shared buffer. A tunnel is already open, and brings buffers of its own. */
   constructor(idle: Connection[], socket: Socket | ((onread: OnReadOpts) => Socket)) {
@@ -126,7 +140,7 @@ class Connection {
     const { method, body, signal, stallMillis } = request
     return new Promise((resolve, reject) => {
       const forget = onAbort(signal, () => this.#close(new Error('aborted')))
-      const end = (error?: unknown) => (error === undefined ? resolve() : reject(error))
+      const end = (error?: unknown) => (error === undefined ? resolveAfterReads(resolve) : reject(error))
       this.#exchange = {
         parser: new ResponseParser(sink, method === 'HEAD'),
         stallMillis,
@@ -134,7 +148,9 @@ class Connection {
         forget,
         end,
       }
-      this.#socket.ref().setTimeout(stallMillis).write(headText(request), 'latin1')
+      // Traffic restarts the timer, at less cost than a new one. It also ends an idle connection.
+      if (this.#socket.timeout !== stallMillis) this.#socket.setTimeout(stallMillis)
+      this.#socket.ref().write(headText(request), 'latin1')
       if (body !== undefined) this.#socket.write(body)
     })
   }
@@ -156,7 +172,8 @@ class Connection {
     // A server may respond before it has read the whole request.
     const isSent = this.#socket.writableLength === 0
     if (keepMillis > 0 && isSent && this.#idle.length < MAX_IDLE_CONNECTIONS) {
-      this.#socket.unref().setTimeout(Math.min(keepMillis, IDLE_MILLIS))
+      this.#socket.unref()
+      this.#usableUntil = performance.now() + Math.min(keepMillis, IDLE_MILLIS)
       this.#idle.push(this)
       this.#end()
     } else this.#close()
@@ -179,6 +196,17 @@ class Connection {
     exchange?.forget()
     exchange?.end(error)
   }
+}
+
+/**
+ * Waits until every ready socket has been read. Their callers then take each step together, while its code is in the
+ * CPU's cache.
+ */
+function resolveAfterReads(resolve: () => void): void {
+  if (answered.push(resolve) > 1) return
+  setImmediate(() => {
+    for (const resolveOne of answered.splice(0)) resolveOne()
+  })
 }
 
 function headText({ method, server, path, headers, body }: TransportRequest): string {
