@@ -31,7 +31,7 @@ export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise
   return new Promise((resolve, reject) => {
     if (signal.aborted) reject(signal.reason)
     const forget = onAbort(signal, () => reject(signal.reason))
-    work.then(resolve, reject).finally(forget)
+    void work.then(resolve, reject).then(forget)
   })
 }
 

@@ -60,13 +60,18 @@ export class LoadingCache {
   }
 
   #start<T>(owner: Io, key: string, load: () => Promise<Sized<T>>): Promise<Sized<T>> {
-    const result = load()
-      .then((entry) => {
+    const result = load().then(
+      (entry) => {
+        this.#loads.delete(key)
         this.#entries.set(key, entry)
         fitSharedCaches()
         return entry
-      })
-      .finally(() => this.#loads.delete(key))
+      },
+      (error) => {
+        this.#loads.delete(key)
+        throw error
+      },
+    )
     this.#loads.set(key, { owner, result })
     return result
   }

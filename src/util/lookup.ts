@@ -1,7 +1,7 @@
 /** Finds the items of a list by a key, so that doing it for each of 20,000 columns does not take their square. */
 
 /** A shorter list is quicker to search than to index. */
-const MIN_INDEXED = 32
+const MIN_INDEXED = 16
 const NONE: readonly never[] = []
 
 export function isIndexed(items: readonly unknown[]): boolean {
