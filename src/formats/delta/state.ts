@@ -41,7 +41,8 @@ export interface TableState {
   readonly superseded: ReadonlyMap<string, readonly string[] | 'all'>
 }
 
-const FILES_PER_STEP = 4096
+/** Few enough that the first files are being fetched while the rest are planned. */
+const FILES_PER_STEP = 1024
 
 /** Builds `version`, or the newest. An `earlier` state that the log still agrees with is built upon. */
 export async function loadState(io: Io, log: DeltaLog, version?: number, earlier?: TableState): Promise<TableState> {
