@@ -8,7 +8,7 @@ import { takeRows } from '../columns/select.js'
 import { LakescanError } from '../errors.js'
 import { inFile } from '../files/damage.js'
 import type { FileFormat, RowGroupColumns } from '../files/file-format.js'
-import { ReadContext } from '../files/read-context.js'
+import { fetchedSource, ReadContext, type Segment } from '../files/read-context.js'
 import { intersect, type RowRanges, rowsIn } from '../files/row-ranges.js'
 import { Arena, Scratch } from '../kernels/arena.js'
 import { type Selection, selectedRows } from '../kernels/vector.js'
@@ -43,7 +43,7 @@ const WINDOW_SHRINK = 8
 export class RowGroupReader {
   readonly #scan: SinkScan
   readonly #format: FileFormat
-  readonly #task: RowGroupTask
+  #task: RowGroupTask
   #pass?: ForwardPass
   #maxWindowRows: number
   /** How many rows fit in a batch if all are kept. */
@@ -65,6 +65,14 @@ export class RowGroupReader {
   /** The scratch space that it holds between steps. */
   get heldBytes(): number {
     return this.#pass?.context.arena.bytes.length ?? 0
+  }
+
+  /** Reads from these bytes from now on. They must hold all that the next step's morsel needs. */
+  useSegments(segments: readonly Segment[]): void {
+    if ('segments' in this.#task.bytes && this.#task.bytes.segments === segments) return
+    this.#task = { ...this.#task, bytes: { segments } }
+    if (!this.#format.resumes) this.rewind()
+    if (this.#pass) this.#pass.context.source = fetchedSource(segments)
   }
 
   /** Reads `morsel` from row `from` on, until it is done or the budget is spent. */

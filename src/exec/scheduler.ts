@@ -54,6 +54,9 @@ const PARTS_AT_ONCE = 8
 /** The part of the budget that all threads' idle readers may hold. */
 const IDLE_READERS_PART = 1 / 8
 
+/** For a shared task whose morsels each bring their own. */
+const NO_BYTES: FileBytes = { segments: [] }
+
 type WorkersModule = typeof import('./workers.js')
 
 /** The values of the large aggregates that this process has kept on the calling thread. */
@@ -297,23 +300,25 @@ export class Scheduler {
     const { file } = group
     const ranges = morsels.map((morsel) => rangesOf(group, morsel))
     const remote = sizeOfRanges(ranges.flat()) >= THRESHOLDS.delegatedBytes ? file.remote : undefined
-    let ofMorsels = remote && (await workers.fetch(remote, ranges))
-    if (!ofMorsels) {
+    const fetchHere = async (): Promise<MorselBytes[]> => {
       const fetched = await file.read(rangesOf(group, rows))
-      ofMorsels = ranges.map((ofMorsel) => copyOf(fetched, ofMorsel))
+      return ranges.map((ofMorsel) => copyOf(fetched, ofMorsel))
     }
-    return ofMorsels.map((bytes, index) => this.#onWorker(workers, group, bytes, morsels[index]))
+    const ofMorsels = (remote && (await workers.fetch(remote, ranges))) ?? (await fetchHere())
+    const shared = workers.share({ ...group.task, bytes: NO_BYTES }, rows.end - rows.start)
+    return morsels.map((morsel, index) =>
+      this.#measured(group, morsel, shared(morsel, ofMorsels[index]), ofMorsels[index].size),
+    )
   }
 
-  /** The morsels of a local file share one task, so that a worker keeps its reader. Each other one brings its bytes. */
+  /** They share one task, so that a worker keeps its reader, and decodes each dictionary once. */
   *#morselsOf(group: RowGroup, bytes: FileBytes, rows: Morsel, workers?: ScanWorkers): Generator<Ready> {
     if (!workers) return yield this.#onThisThread(group, bytes, rows)
-    const shared = workers.share({ ...group.task, bytes }, rows.end - rows.start)
+    const shared = workers.share({ ...group.task, bytes: 'path' in bytes ? bytes : NO_BYTES }, rows.end - rows.start)
     for (let { start } = rows; start < rows.end; ) {
       const morsel = { start, end: this.#sizer.endOf(group, 'path' in bytes, { start, end: rows.end }) }
-      yield 'path' in bytes
-        ? this.#measured(group, morsel, shared(morsel), 0)
-        : this.#onWorker(workers, group, copyOf(bytes.segments, rangesOf(group, morsel)), morsel)
+      const own = 'path' in bytes ? undefined : copyOf(bytes.segments, rangesOf(group, morsel))
+      yield this.#measured(group, morsel, shared(morsel, own), own?.size ?? 0)
       start = morsel.end
     }
   }
@@ -335,11 +340,6 @@ export class Scheduler {
       return { ...result, isLast: from === morsel.end }
     }
     return { step, bytesFor: (portion) => fetchedBytes + this.#sizer.outputBytes({ format, task }, morsel, portion) }
-  }
-
-  #onWorker(workers: ScanWorkers, group: RowGroup, { size, segments, mailbox }: MorselBytes, morsel: Morsel): Ready {
-    const run = workers.share({ ...group.task, bytes: { segments } }, morsel.end - morsel.start, mailbox)(morsel)
-    return this.#measured(group, morsel, run, size)
   }
 
   #measured(group: RowGroup, morsel: Morsel, run: StepRunner, fetchedBytes: number): Ready {

@@ -32,7 +32,7 @@ import { BatchGatherer } from './sinks/batches.js'
 import { AggregateMerger } from './sinks/merge-aggregates.js'
 import { type AggregateTypes, joinPartials } from './sinks/partition-aggregates.js'
 import { batchSchemaOf, type SinkScan } from './sinks/sinks.js'
-import { type GroupedTask, TaskGroupReader, TooLarge } from './task-group.js'
+import { type GroupedTask, NO_BUDGET, TaskGroupReader, TooLarge } from './task-group.js'
 
 /** Less output does not repay a mailbox. */
 const MIN_MAILBOX_BYTES = 2 ** 20
@@ -60,8 +60,8 @@ interface MorselRequest {
   readonly readerId: number
   /** Only for a worker that does not have this reader yet. */
   readonly task?: RowGroupTask
-  /** Holds the task's segments. */
-  readonly mailbox?: Mailbox
+  /** Comes with the first step of a morsel whose file cannot be read in place. */
+  readonly fetched?: MorselBytes
   readonly morsel: Morsel
   readonly from: number
   /** The worker then closes the reader by itself when the morsel is done. */
@@ -100,13 +100,18 @@ export interface StepReply extends Omit<Step<unknown>, 'next'> {
   readonly mailbox?: Mailbox
 }
 
+interface IoResult {
+  readonly ofMorsels?: readonly MorselBytes[]
+  /** The only step of a task group that has nothing left to read. */
+  readonly step?: StepReply
+}
+
 /** A failure comes as a reply, so that the requests before it are still counted. */
-export interface IoReply {
+export interface IoReply extends IoResult {
   readonly metrics: ScanMetrics
   readonly failure?: Failure
   /** Why the calling thread must do the work. */
   readonly handedBack?: 'refused' | 'too-large'
-  readonly ofMorsels?: readonly MorselBytes[]
 }
 
 /** Of all scans on this worker. */
@@ -115,6 +120,8 @@ let ioUnderWay = 0
 export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | IoReply | undefined> {
   const { scan, threads, idleAllowance } = setup
   const readers = new Map<number, Promise<RowGroupReader>>()
+  /** Of the morsels under way, by their reader and first row. */
+  const morselSegments = new Map<string, readonly Segment[]>()
   const groups = new Map<number, TaskGroupReader>()
   const tables = new ReceivedTables()
   const controller = new AbortController()
@@ -130,24 +137,27 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
   }
 
   async function stepMorsel(request: MorselRequest): Promise<Envelope<StepReply>> {
-    const { readerId, morsel, from, isOnlyMorsel, budget } = request
-    const task = taskIn(request)
+    const { readerId, task, fetched, morsel, from, isOnlyMorsel, budget } = request
+    const key = `${readerId} ${morsel.start}`
     if (task) readers.set(readerId, openReader(tables.unpack(task)))
+    if (fetched) morselSegments.set(key, unpackSegments(fetched))
     await letSocketsRead()
     const reader = await readers.get(readerId)
     if (!reader) throw new Error('it was asked for a row group that it does not have')
     controller.signal.throwIfAborted()
+    const segments = morselSegments.get(key)
+    if (segments) reader.useSegments(segments)
     const step = reader.step(morsel, from, budget)
     const isLast = step.next === morsel.end
+    if (isLast && morselSegments.delete(key)) freeParts(segments)
     if (isLast && isOnlyMorsel) {
       dropReader(readerId)
-      if (task) freeTask(task)
+      freeParts(task?.deleted.rows)
     } else park(reader, idleAllowance)
     return reply(scan, { ...step, isLast })
   }
 
-  async function stepGroup(groupId: number, budget: StepBudget): Promise<Envelope<StepReply>> {
-    await letSocketsRead()
+  function stepGroup(groupId: number, budget: StepBudget): Envelope<StepReply> {
     const group = groups.get(groupId)
     if (!group) throw new Error('it was asked for files that it does not have')
     const step = group.step(budget, idleAllowance)
@@ -167,15 +177,13 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
 
   async function withIo(
     delegation: Delegation,
-    work: (io: Io) => Promise<Segment[][] | undefined>,
+    work: (io: Io) => Promise<Envelope<IoResult>>,
   ): Promise<Envelope<IoReply>> {
     const metrics = newMetrics()
     ioUnderWay++
     try {
-      const segments = await work(delegatedIo(delegation, threads, metrics, controller.signal))
-      const ofMorsels = segments?.map(packSegments)
-      const transfer = ofMorsels?.flatMap<Transferable>(({ mailbox, segments }) => mailbox ?? buffersOf(segments))
-      return { value: { metrics, ofMorsels }, transfer }
+      const { value, transfer } = await work(delegatedIo(delegation, threads, metrics, controller.signal))
+      return { value: { ...value, metrics }, transfer }
     } catch (error) {
       if (!(error instanceof HandedBack)) return { value: { metrics, failure: describe(error) } }
       return { value: { metrics, handedBack: error instanceof TooLarge ? 'too-large' : 'refused' } }
@@ -184,23 +192,27 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
     }
   }
 
-  async function openGroup(io: Io, { groupId, tasks, maxBytes }: OpenGroupRequest): Promise<undefined> {
+  async function openGroup(io: Io, { groupId, tasks, maxBytes }: OpenGroupRequest): Promise<Envelope<IoResult>> {
     const unpacked = tasks.map(({ task, deletes }) => ({ task, deletes: tables.unpack(deletes) }))
     const { reader, failure } = await TaskGroupReader.open(io, scan, unpacked, maxBytes)
     if (!(failure instanceof HandedBack)) groups.set(groupId, reader)
     if (failure !== undefined) throw failure
+    if (!reader.isRead) return { value: {} }
+    const { value, transfer } = stepGroup(groupId, NO_BUDGET)
+    return { value: { step: value }, transfer }
   }
 
   return {
-    answer(request) {
+    async answer(request) {
       switch (request.kind) {
         case 'morsel':
           return stepMorsel(request)
         case 'fetch':
-          return withIo(request.delegation, (io) => fetchMorsels(io, request))
+          return withIo(request.delegation, async (io) => withTransfer(await fetchMorsels(io, request)))
         case 'open-group':
           return withIo(request.delegation, (io) => openGroup(io, request))
         case 'step-group':
+          await letSocketsRead()
           return stepGroup(request.groupId, request.budget)
         case 'close-reader':
           dropReader(request.readerId)
@@ -220,22 +232,26 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
   }
 }
 
+function withTransfer(ofMorsels: readonly MorselBytes[]): Envelope<IoResult> {
+  const transfer = ofMorsels.flatMap<Transferable>(({ mailbox, segments }) => mailbox ?? buffersOf(segments))
+  return { value: { ofMorsels }, transfer }
+}
+
 function packSegments(segments: readonly Segment[]): MorselBytes {
   const size = sizeOfSegments(segments)
   if (!HAS_MAILBOXES) return { size, segments }
   return { size, segments: [], mailbox: fillMailbox([{ value: segments, transfer: buffersOf(segments) }]) }
 }
 
-function taskIn({ task, mailbox }: MorselRequest): RowGroupTask | undefined {
-  if (!task || !mailbox) return task
-  const segments = takeFromMailbox<Segment[]>(mailbox) ?? []
-  mailbox.close()
-  return { ...task, bytes: { segments } }
+function unpackSegments({ segments, mailbox }: MorselBytes): readonly Segment[] {
+  const taken = mailbox && takeFromMailbox<Segment[]>(mailbox)
+  mailbox?.close()
+  return taken ?? segments
 }
 
-/** Frees the bytes that came with it, so that the next task's copies need no fresh pages. */
-function freeTask({ bytes, deleted }: RowGroupTask): void {
-  freeBuffers([...('segments' in bytes ? bytes.segments : []), ...deleted.rows].map((part) => part.bytes))
+/** Frees bytes that came with a request, so that the next one's need no fresh pages. */
+function freeParts(parts: readonly { readonly bytes: Uint8Array }[] = []): void {
+  freeBuffers(parts.map(({ bytes }) => bytes))
 }
 
 /** A worker that always has its next request at hand would never look at its sockets. */
@@ -244,17 +260,19 @@ function letSocketsRead(): Promise<void> | undefined {
 }
 
 /** The morsels may go to different workers, so each gets buffers of its own. */
-async function fetchMorsels(io: Io, { file, ranges }: FetchRequest): Promise<Segment[][]> {
+async function fetchMorsels(io: Io, { file, ranges }: FetchRequest): Promise<MorselBytes[]> {
   // Cut as requests are, so that their answers need no joining.
   const wanted = unite(ranges.flat().map(({ start, end }) => [start, end])).flatMap(([start, end]) =>
     splitRange({ start, end }),
   )
   const parts = await io.readRanges(file, wanted)
   const fetched = parts.map((bytes, index) => ({ start: wanted[index].start, bytes }))
-  if (ranges.length === 1 && parts.every(({ byteLength, buffer }) => byteLength === buffer.byteLength)) return [fetched]
-  const segments = ranges.map((ofMorsel) => copyRanges(fetched, ofMorsel))
+  if (ranges.length === 1 && parts.every(({ byteLength, buffer }) => byteLength === buffer.byteLength))
+    return [packSegments(fetched)]
+  // Each leaves this thread before the next is copied, since 64 MB more of buffers start a full collection.
+  const ofMorsels = ranges.map((ofMorsel) => packSegments(copyRanges(fetched, ofMorsel)))
   freeBuffers(parts)
-  return segments
+  return ofMorsels
 }
 
 function gathered(schema: BatchSchema, batchSize: number, batches: readonly Batch[], portion: number): Batch[] {

@@ -13,7 +13,7 @@ import { givesRows, type SinkScan } from './sinks/sinks.js'
 
 /** So many values take about a millisecond, which the requests under way can spare. */
 const MAX_VALUES_ON_ARRIVAL = 2 ** 17
-const NO_BUDGET: StepBudget = {
+export const NO_BUDGET: StepBudget = {
   bytes: Number.POSITIVE_INFINITY,
   milliseconds: Number.POSITIVE_INFINITY,
   windowBytes: Number.POSITIVE_INFINITY,
@@ -84,6 +84,11 @@ export class TaskGroupReader {
   private constructor(scan: SinkScan) {
     this.#scan = scan
     this.#rowGroups = []
+  }
+
+  /** Whether each row group was pruned, or read on arrival. */
+  get isRead(): boolean {
+    return !this.#rowGroups.some((group) => 'task' in group)
   }
 
   get isDone(): boolean {

@@ -45,14 +45,14 @@ export class ScanWorkers {
 
   /**
    * Gives a runner for each morsel of `task`, which together have `rows` rows. A worker is sent the task with the first
-   * morsel that it gets, and keeps its reader until all are done. Segments are transferred, so they serve one morsel,
-   * as does a mailbox that holds them.
+   * morsel that it gets, and keeps its reader until all are done. Unless the file is read in place, each morsel
+   * brings its own bytes, which are transferred.
    */
-  share(task: RowGroupTask, rows: number, mailbox?: Mailbox): (morsel: Morsel) => StepRunner {
+  share(task: RowGroupTask, rows: number): (morsel: Morsel, bytes?: MorselBytes) => StepRunner {
     const readerId = ++this.#lastId
     const holders = new Set<PoolWorker>()
     let rowsLeft = rows
-    return (morsel) => {
+    return (morsel, bytes) => {
       const isOnlyMorsel = morsel.end - morsel.start === rows
       let pinned: PoolWorker | undefined
       let from = morsel.start
@@ -60,19 +60,20 @@ export class ScanWorkers {
         const reply = await this.#step((worker) => {
           const sent = holders.has(worker) ? undefined : packTask(this.#tables.pack(task, worker))
           holders.add(worker)
+          const fetched = pinned ? undefined : bytes
           pinned = worker
-          const mailboxes = mailbox && this.#unread.delete(mailbox) ? [mailbox] : []
+          const mailboxes = fetched?.mailbox && this.#unread.delete(fetched.mailbox) ? [fetched.mailbox] : []
           const value = {
             kind: 'morsel',
             readerId,
             task: sent?.value,
-            mailbox: mailboxes.at(0),
+            fetched,
             morsel,
             from,
             isOnlyMorsel,
             budget: budgetOf(portion),
           } as const
-          return { value, transfer: [...(sent?.transfer ?? []), ...mailboxes] }
+          return { value, transfer: [...(sent?.transfer ?? []), ...buffersOf(fetched?.segments ?? []), ...mailboxes] }
         }, pinned)
         const { next = morsel.end } = reply
         rowsLeft -= next - from
@@ -121,8 +122,8 @@ export class ScanWorkers {
     })
     if (!reply) return undefined
     return {
-      step: (portion) =>
-        this.#step(() => ({ value: { kind: 'step-group', groupId, budget: budgetOf(portion) } }), pinned),
+      step: async (portion) =>
+        reply.step ?? this.#step(() => ({ value: { kind: 'step-group', groupId, budget: budgetOf(portion) } }), pinned),
       failure: reply.failure && new LakescanError(reply.failure.code, reply.failure.message),
     }
   }
@@ -190,7 +191,7 @@ function budgetOf(portion: number): StepBudget {
 }
 
 function packTask(task: RowGroupTask): Envelope<RowGroupTask> {
-  const transfer = 'path' in task.bytes ? [] : buffersOf(task.bytes.segments)
+  const transfer: ArrayBuffer[] = []
   return { value: { ...task, ...packDeletes(task, transfer) }, transfer }
 }
 

@@ -19,6 +19,8 @@ export interface FileFormat<Layout extends RowGroupLayout = RowGroupLayout> {
   dictionaryRanges(layout: Layout, fieldIds: readonly number[]): ByteRange[]
   /** The best row above `after`, and at most `end`, for another reader to start at. Undefined if it cannot seek. */
   splitRow(layout: Layout, after: number, end: number, isLocal: boolean): number | undefined
+  /** Set if decoders can go on to later rows with only the bytes that `byteRanges` gives for those. */
+  readonly resumes?: boolean
   /**
    * Fetches a row group that `splitRow` cannot cut, in consecutive parts of about `partBytes()`, up to row `end`.
    * Absent if the format can decode only whole row groups.

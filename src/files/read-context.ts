@@ -29,7 +29,7 @@ interface ByteSource {
 
 export class ReadContext {
   readonly arena: Arena
-  readonly source: ByteSource
+  source: ByteSource
   readonly maker: ColumnMaker
   readonly checksums: boolean
   /** Compressed bytes on their way to a page. One buffer for all columns stays in the CPU's cache. */
@@ -50,7 +50,7 @@ export class ReadContext {
   }
 }
 
-function fetchedSource(segments: readonly Segment[]): ByteSource {
+export function fetchedSource(segments: readonly Segment[]): ByteSource {
   const sorted = segments.toSorted((a, b) => a.start - b.start)
   return {
     readInto(target, at, offset, length) {

@@ -39,7 +39,10 @@ afterEach(() => {
 
 const openWith = (open) => open('s3://lake/table', { s3: s3.options, cache: false, threads: 2 })
 
-/** Gives the rows of an aggregate, and how many files of its first task group are read before the group's turn. */
+/**
+ * Gives the rows of an aggregate, how many files of its first task group are read before the group's turn, and how
+ * many steps the workers were asked for.
+ */
 async function aggregated(groupBy) {
   const sent = vi.spyOn(Worker.prototype, 'postMessage')
   const scan = (await openWith(openTable)).scan()
@@ -47,27 +50,34 @@ async function aggregated(groupBy) {
   expect(scan.metrics.rows).toMatchObject({ scanned: FILES * ROWS, deleted: FILES })
 
   // A worker cannot be watched, so this thread answers the same request.
-  const { setup, request } = sent.mock.calls.map(([message]) => message).find((message) => message.setup)
+  const messages = sent.mock.calls.map(([message]) => message)
+  const { setup, request } = messages.find((message) => message.setup)
   const steps = vi.spyOn(RowGroupReader.prototype, 'step')
   const service = scanService(setup)
   await service.answer(request)
   service.close()
   expect(request.tasks).toHaveLength(16)
-  return { rows: [...totals].map((row) => row.toArray().map(Number)), readEarly: steps.mock.calls.length }
+  return {
+    rows: [...totals].map((row) => row.toArray().map(Number)),
+    readEarly: steps.mock.calls.length,
+    stepsAsked: messages.filter((message) => message.request?.kind === 'step-group').length,
+  }
 }
 
 const totalsOf = (ids) => [ids.reduce((sum, id) => sum + id), ids.length]
 
-test('files are aggregated as they arrive', async () => {
-  const { rows, readEarly } = await aggregated(['odd'])
+test('files are aggregated as they arrive, and their totals need no second call', async () => {
+  const { rows, readEarly, stepsAsked } = await aggregated(['odd'])
   expect(rows.sort()).toEqual([0, 1].map((odd) => [odd, ...totalsOf(liveIds.filter((id) => id % 2 === odd))]))
   expect(readEarly).toBe(16)
+  expect(stepsAsked).toBe(0)
 })
 
 test('once a file has given more bytes than it has, the others wait for their turn', async () => {
-  const { rows, readEarly } = await aggregated(['id'])
+  const { rows, readEarly, stepsAsked } = await aggregated(['id'])
   expect(rows.sort(([a], [b]) => a - b).join(' ')).toBe(liveIds.map((id) => [id, id, 1]).join(' '))
   expect(readEarly).toBe(1)
+  expect(stepsAsked).toBeGreaterThanOrEqual(FILES / 16)
 })
 
 test('a damaged page in a file that is read on arrival fails the aggregate, and names the file', async () => {

@@ -45,7 +45,9 @@ test.each([[[]], [['name']]])('a worker gives one set of totals for a group of f
   const columns = [...groupBy, 'count(*)', ...ofValue, 'sum(half)']
   const found = await (await openTable(folder)).scan({ threads: 2, columns, groupBy }).toArray()
   expect(found.map((row) => Object.values(row).join()).sort()).toEqual(expected.sort())
-  const totals = received.mock.calls.map(([, message]) => message?.reply?.outputs?.length).filter(Boolean)
+  const totals = received.mock.calls
+    .map(([, message]) => (message?.reply?.step ?? message?.reply)?.outputs?.length)
+    .filter(Boolean)
   expect(new Set(totals)).toEqual(new Set([1]))
   expect(totals.length).toBeLessThan(FILES)
 })

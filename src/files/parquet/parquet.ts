@@ -66,6 +66,7 @@ export function parquetFormat(decoder: LeafDecoder): FileFormat<ParquetLayout> {
     byteRanges: ({ leaves, rowCount }, rows) => leaves.flatMap((chunk) => pageRanges(chunk, rows, rowCount)),
     dictionaryRanges: (layout, ids) => (seeks ? ids.flatMap((id) => dictionaryRange(layout, id) ?? []) : []),
     splitRow,
+    resumes: seeks,
     stream: seeks ? stream : undefined,
     openColumns: (layout, context) => openColumns(layout, context, decoder),
   }

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { describe, expect, test } from 'vitest'
+import { describe, expect, onTestFinished, test } from 'vitest'
+import { THRESHOLDS } from '../../../src/exec/thresholds.js'
 import { openTable, scanPlan } from '../../../src/index.js'
 import { INT64, STRING } from '../../../src/schema/types.js'
 import { collect } from '../../../src/util/concurrent.js'
@@ -77,6 +78,15 @@ test('fetches enough of each stream from a store, once the footer is cached', as
   for (const [where, passes] of Object.entries(FILTERS)) {
     assert.deepEqual(await collect(table.scan({ where }).rows()), ROWS.filter(passes), where)
   }
+})
+
+test('a worker reads several morsels of a remote stripe, each from its own bytes', async () => {
+  const usual = { ...THRESHOLDS }
+  Object.assign(THRESHOLDS, { scanValues: 0, rowGroupValues: 0, groupBytes: 0, maxMorselRows: 50 })
+  onTestFinished(() => void Object.assign(THRESHOLDS, usual))
+  const { folder } = tableOf(orcSample('cpp-plain'), NUMBERED_COLUMNS, 200)
+  const table = await openTable(ROOT, { ...inMemory(filesIn(folder)), threads: 2 })
+  assert.deepEqual(await collect(table.scan({ where: 'id >= 50' }).rows()), ROWS.slice(50, 200))
 })
 
 test('gives each stripe to one byte range of a saved plan', async () => {
