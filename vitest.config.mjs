@@ -1,7 +1,13 @@
 import { defineConfig } from 'vitest/config'
 
 const env = { AWS_EC2_METADATA_DISABLED: 'true' }
-const SLOW = ['test/slow/**/*.test.ts', 'test/fuzz/*.test.ts', 'test/pushdown/property.test.ts']
+const SLOW = [
+  'test/slow/**/*.test.ts',
+  'test/fuzz/*.test.ts',
+  'test/{pushdown,queries}/property.test.ts',
+  'test/formats/changes/replica.test.ts',
+  'test/export/sizes.test.ts',
+]
 /** These need no fresh process, so they share one, which spares loading and optimising the library for each file. */
 const SHARING = 'test/{columns,expr,files,formats,kernels,plan,pushdown,schema}/**/*.test.ts'
 const quick = { env, testTimeout: 60_000 }

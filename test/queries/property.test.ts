@@ -1,4 +1,4 @@
-/** QUERY_TABLES=200 runs more seeds than `npm test` has time for. */
+/** QUERY_TABLES=200 runs more seeds than CI has time for. */
 import { expect, test } from 'vitest'
 import { openTable } from '../../src/index.js'
 import { Random } from '../pushdown/random.js'
