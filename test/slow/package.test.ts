@@ -61,7 +61,7 @@ async function pack() {
 async function installInto(folder: string, specifier: string) {
   writeFileSync(join(folder, 'package.json'), '{ "private": true }')
   cpSync('test/slow/package', folder, { recursive: true })
-  await run(folder, 'npm', ['install', '--prefer-offline', '--no-audit', '--no-fund', specifier])
+  await run(folder, 'npm', ['install', '--no-audit', '--no-fund', specifier])
 }
 
 beforeAll(async () => {
