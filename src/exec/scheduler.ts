@@ -18,11 +18,11 @@ import { isTurnDue, TURN_MILLIS, takeTurn } from '../runtime/turns.js'
 import { leafCount } from '../schema/types.js'
 import { copyRanges, fetchRowGroup, passesDictionaries, rangesOf, sizeOfRanges, sizeOfSegments } from './fetch.js'
 import { closeReader, park } from './idle-readers.js'
+import type { MorselBytes } from './morsel-bytes.js'
 import { MorselSizer, type RowGroup } from './morsel-sizer.js'
 import type { Opener, PrunedRowGroup } from './open.js'
 import { RowGroupReader } from './reader.js'
 import { type Morsel, type StepRunner, valuesInRow } from './row-group.js'
-import type { MorselBytes } from './service.js'
 import { givesRows, leavesRead } from './sinks/sinks.js'
 import type { TaskGroup } from './task-group.js'
 import { THRESHOLDS } from './thresholds.js'
@@ -305,20 +305,16 @@ export class Scheduler {
       return ranges.map((ofMorsel) => copyOf(fetched, ofMorsel))
     }
     const ofMorsels = (remote && (await workers.fetch(remote, ranges))) ?? (await fetchHere())
-    const shared = workers.share({ ...group.task, bytes: NO_BYTES }, rows.end - rows.start)
-    return morsels.map((morsel, index) =>
-      this.#measured(group, morsel, shared(morsel, ofMorsels[index]), ofMorsels[index].size),
-    )
+    const onWorker = this.#onWorkers(workers, group, NO_BYTES, rows)
+    return morsels.map((morsel, index) => onWorker(morsel, ofMorsels[index]))
   }
 
-  /** They share one task, so that a worker keeps its reader, and decodes each dictionary once. */
   *#morselsOf(group: RowGroup, bytes: FileBytes, rows: Morsel, workers?: ScanWorkers): Generator<Ready> {
     if (!workers) return yield this.#onThisThread(group, bytes, rows)
-    const shared = workers.share({ ...group.task, bytes: 'path' in bytes ? bytes : NO_BYTES }, rows.end - rows.start)
+    const onWorker = this.#onWorkers(workers, group, 'path' in bytes ? bytes : NO_BYTES, rows)
     for (let { start } = rows; start < rows.end; ) {
       const morsel = { start, end: this.#sizer.endOf(group, 'path' in bytes, { start, end: rows.end }) }
-      const own = 'path' in bytes ? undefined : copyOf(bytes.segments, rangesOf(group, morsel))
-      yield this.#measured(group, morsel, shared(morsel, own), own?.size ?? 0)
+      yield onWorker(morsel, 'path' in bytes ? undefined : copyOf(bytes.segments, rangesOf(group, morsel)))
       start = morsel.end
     }
   }
@@ -342,9 +338,18 @@ export class Scheduler {
     return { step, bytesFor: (portion) => fetchedBytes + this.#sizer.outputBytes({ format, task }, morsel, portion) }
   }
 
-  #measured(group: RowGroup, morsel: Morsel, run: StepRunner, fetchedBytes: number): Ready {
-    const bytesFor = (portion: number): number => fetchedBytes + this.#sizer.outputBytes(group, morsel, portion)
-    return { step: this.#sizer.learningFrom(run, group, morsel), bytesFor }
+  /** The morsels of `rows` share one task, so that a worker keeps its reader, and decodes each dictionary once. */
+  #onWorkers(
+    workers: ScanWorkers,
+    group: RowGroup,
+    bytes: FileBytes,
+    rows: Morsel,
+  ): (morsel: Morsel, own?: MorselBytes) => Ready {
+    const shared = workers.share({ ...group.task, bytes }, rows.end - rows.start)
+    return (morsel, own) => ({
+      step: this.#sizer.learningFrom(shared(morsel, own), group, morsel),
+      bytesFor: (portion) => (own?.size ?? 0) + this.#sizer.outputBytes(group, morsel, portion),
+    })
   }
 
   #checkOpen(): void {

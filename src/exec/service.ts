@@ -11,19 +11,13 @@ import type { ByteRange, FileRef, Io } from '../io/io.js'
 import { splitRange } from '../io/ranges.js'
 import { newMetrics, type ScanMetrics } from '../metrics.js'
 import { dropShared } from '../platform/node/memory.js'
-import {
-  fillMailbox,
-  HAS_MAILBOXES,
-  type Mailbox,
-  nextTurn,
-  type Transferable,
-  takeFromMailbox,
-} from '../platform/node/threads.js'
+import { fillMailbox, HAS_MAILBOXES, type Mailbox, nextTurn } from '../platform/node/threads.js'
 import { buffersOf, freeBuffers, messagesOf, transferablesOf } from '../runtime/buffers.js'
 import type { Envelope } from '../runtime/messages.js'
 import { describe, type Failure, type Service } from '../runtime/serve.js'
-import { copyRanges, sizeOfSegments } from './fetch.js'
+import { copyRanges } from './fetch.js'
 import { closeReader, park } from './idle-readers.js'
+import { type MorselBytes, packSegments, transferOf, unpackSegments } from './morsel-bytes.js'
 import { RowGroupReader } from './reader.js'
 import type { Morsel, RowGroupTask, Step, StepBudget } from './row-group.js'
 import { ReceivedTables } from './sent-tables.js'
@@ -45,14 +39,6 @@ export interface ScanSetup {
   readonly threads: number
   /** The scratch space that a worker's readers may hold between their steps. */
   readonly idleAllowance: number
-}
-
-/** The fetched bytes of one morsel. */
-export interface MorselBytes {
-  readonly size: number
-  readonly segments: readonly Segment[]
-  /** Holds the segments in their place, so that they set off no collection on their way through the calling thread. */
-  readonly mailbox?: Mailbox
 }
 
 interface MorselRequest {
@@ -208,7 +194,10 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
         case 'morsel':
           return stepMorsel(request)
         case 'fetch':
-          return withIo(request.delegation, async (io) => withTransfer(await fetchMorsels(io, request)))
+          return withIo(request.delegation, async (io) => {
+            const ofMorsels = await fetchMorsels(io, request)
+            return { value: { ofMorsels }, transfer: ofMorsels.flatMap(transferOf) }
+          })
         case 'open-group':
           return withIo(request.delegation, (io) => openGroup(io, request))
         case 'step-group':
@@ -230,23 +219,6 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
       groups.clear()
     },
   }
-}
-
-function withTransfer(ofMorsels: readonly MorselBytes[]): Envelope<IoResult> {
-  const transfer = ofMorsels.flatMap<Transferable>(({ mailbox, segments }) => mailbox ?? buffersOf(segments))
-  return { value: { ofMorsels }, transfer }
-}
-
-function packSegments(segments: readonly Segment[]): MorselBytes {
-  const size = sizeOfSegments(segments)
-  if (!HAS_MAILBOXES) return { size, segments }
-  return { size, segments: [], mailbox: fillMailbox([{ value: segments, transfer: buffersOf(segments) }]) }
-}
-
-function unpackSegments({ segments, mailbox }: MorselBytes): readonly Segment[] {
-  const taken = mailbox && takeFromMailbox<Segment[]>(mailbox)
-  mailbox?.close()
-  return taken ?? segments
 }
 
 /** Frees bytes that came with a request, so that the next one's need no fresh pages. */

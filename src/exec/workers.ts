@@ -5,12 +5,12 @@ import type { ByteRange, FileRef, Io } from '../io/io.js'
 import { addMetrics, newMetrics } from '../metrics.js'
 import { deletesOf, isVector, type ScanTask } from '../plan/task.js'
 import { type Mailbox, takeFromMailbox } from '../platform/node/threads.js'
-import { buffersOf } from '../runtime/buffers.js'
 import type { Envelope } from '../runtime/messages.js'
 import { isPoolShared, PoolClient, type PoolWorker } from '../runtime/pool.js'
+import { type MorselBytes, transferOf } from './morsel-bytes.js'
 import type { Morsel, Outputs, RowGroupTask, StepBudget, StepRunner, TaskDeletes } from './row-group.js'
 import { SentTables } from './sent-tables.js'
-import type { IoReply, MorselBytes, ScanRequest, ScanSetup, StepReply } from './service.js'
+import type { IoReply, ScanRequest, ScanSetup, StepReply } from './service.js'
 import type { TaskGroup } from './task-group.js'
 
 export { areWorkersReady, startWorkers } from '../runtime/pool.js'
@@ -62,7 +62,7 @@ export class ScanWorkers {
           holders.add(worker)
           const fetched = pinned ? undefined : bytes
           pinned = worker
-          const mailboxes = fetched?.mailbox && this.#unread.delete(fetched.mailbox) ? [fetched.mailbox] : []
+          if (fetched?.mailbox) this.#unread.delete(fetched.mailbox)
           const value = {
             kind: 'morsel',
             readerId,
@@ -73,7 +73,7 @@ export class ScanWorkers {
             isOnlyMorsel,
             budget: budgetOf(portion),
           } as const
-          return { value, transfer: [...(sent?.transfer ?? []), ...buffersOf(fetched?.segments ?? []), ...mailboxes] }
+          return { value, transfer: [...(sent?.transfer ?? []), ...(fetched ? transferOf(fetched) : [])] }
         }, pinned)
         const { next = morsel.end } = reply
         rowsLeft -= next - from
