@@ -2,11 +2,13 @@
 import type { Batch, BatchSchema } from '../columns/column.js'
 import type { LineFormat, Lines } from '../columns/lines/lines.js'
 import type { Row } from '../columns/objects.js'
-import { type RowOptions, rowReader } from '../columns/rows.js'
+import { isGivenAsText, type RowOptions, rowReader } from '../columns/rows.js'
 import type { ArrowOptions } from '../columns/simple-types.js'
+import type { TextTypes } from '../exec/sinks/rows.js'
 import { onAbort } from '../io/abort.js'
 import { type Cursor, CursorStream } from '../runtime/cursor-stream.js'
 import { isTurnDue, takeTurn } from '../runtime/turns.js'
+import { isPrimitive } from '../schema/types.js'
 import { checkOptions, FLAG, invalidArgument, oneOf, type Rules } from '../schema/validate.js'
 
 export type StreamFormat = 'csv' | 'jsonl' | 'arrow'
@@ -22,6 +24,7 @@ export interface BatchSource {
   batchSchema(): Promise<BatchSchema>
   /** `signal` takes the place of the scan's own. */
   batches(signal?: AbortSignal): AsyncGenerator<Batch>
+  rowBatches(textTypes: TextTypes): AsyncGenerator<Batch>
   lines(format: LineFormat, signal?: AbortSignal): AsyncGenerator<Lines>
 }
 
@@ -43,7 +46,8 @@ async function* rowCursors(caller: string, source: BatchSource, options: RowOpti
     throw invalidArgument(`JSON has no bigint. With "json", give ${caller} int64: 'string' or 'number'.`)
   }
   const { fields } = await source.batchSchema()
-  for await (const batch of source.batches()) {
+  const textTypes = fields.map(({ type }) => (isPrimitive(type) && isGivenAsText(type, options) ? type : undefined))
+  for await (const batch of source.rowBatches(textTypes)) {
     const rowAt = rowReader(fields, batch, options)
     const { length } = batch
     let row = 0

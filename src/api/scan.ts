@@ -2,8 +2,9 @@ import type { Table as ArrowTable, RecordBatch, Schema } from 'apache-arrow'
 import type { Batch, BatchSchema } from '../columns/column.js'
 import { headerLine, type LineFormat, type Lines, linesOf } from '../columns/lines/lines.js'
 import type { Row, RowOptions } from '../columns/rows.js'
-import { batchCursors, runCount, runLines } from '../exec/run.js'
-import { projectionOf } from '../exec/sinks/projection.js'
+import { batchCursors, runCount, runLines, runRows } from '../exec/run.js'
+import { type Projection, projectionOf } from '../exec/sinks/projection.js'
+import type { TextTypes } from '../exec/sinks/rows.js'
 import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../exec/spec.js'
 import type { ExportResult } from '../export/protocol.js'
 import type { ExportReading } from '../export/reading.js'
@@ -177,17 +178,26 @@ export class Scan implements AsyncIterable<RecordBatch> {
    */
   async *lines(format: LineFormat, signal = this.#options.signal): AsyncGenerator<Lines> {
     const query = this.#query ?? (await perform({ ...this.#operation(), signal }, (io) => this.#bound(io)))
-    const { output, select } = query
-    const { limit, offset, ...options } = this.#runOptions()
-    if (limit !== undefined || offset || select?.groupBy || select?.orderBy.length) {
-      return yield* linesOf(output.fields, this.batches(signal), format)
-    }
-    const header = headerLine(output.fields, format)
+    const { fields } = query.output
+    const direct = this.#direct(query)
+    if (!direct) return yield* linesOf(fields, this.batches(signal), format)
+    const header = headerLine(fields, format)
     if (header) yield header
-    const projected = select && projectionOf(select.computations, select.columns)
-    const spec = { ...this.#spec(query), output: { fields: (projected?.output ?? output).fields } }
     yield* stream({ ...this.#startRun(), signal }, (io) =>
-      runLines(io, spec, tasksOf(io, query), options, format, projected?.projection),
+      runLines(io, direct.spec, tasksOf(io, query), this.#runOptions(), format, direct.projection),
+    )
+  }
+
+  /**
+   * Batches for `rowReader`. The workers make their text, unless the rows must first be cut, sorted or grouped.
+   * @internal
+   */
+  async *rowBatches(textTypes: TextTypes): AsyncGenerator<Batch> {
+    const query = this.#query ?? (await perform(this.#operation(), (io) => this.#bound(io)))
+    const direct = this.#direct(query)
+    if (!direct) return yield* this.batches()
+    yield* stream(this.#startRun(), (io) =>
+      runRows(io, direct.spec, tasksOf(io, query), this.#runOptions(), textTypes, direct.projection),
     )
   }
 
@@ -273,6 +283,16 @@ export class Scan implements AsyncIterable<RecordBatch> {
     const { batchSize = DEFAULT_BATCH_SIZE, pushdown = true, checksums } = this.#options
     const decoder = this.#options.decoder ?? this.#session.engine.decoder ?? 'kernels'
     return { readSchema, output, conjuncts, batchSize, decoder, pushdown, checksums }
+  }
+
+  /** How to read the query with no string layouts, if the rows that the workers give are the result as they are. */
+  #direct(query: Query): { spec: ScanSpec; projection?: Projection } | undefined {
+    const { output, select } = query
+    const { limit, offset } = this.#options
+    if (limit !== undefined || offset || select?.groupBy || select?.orderBy.length) return undefined
+    const projected = select && projectionOf(select.computations, select.columns)
+    const spec = { ...this.#spec(query), output: { fields: (projected?.output ?? output).fields } }
+    return { spec, projection: projected?.projection }
   }
 
   #runOptions(): RunOptions {

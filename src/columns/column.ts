@@ -31,6 +31,12 @@ export interface Batch {
 
 export type StringLayout = 'dictionary' | 'view'
 
+/** With `'any'`, a column keeps its file's dictionary where that is small, and is plain otherwise. */
+export type WantedLayout = StringLayout | 'any'
+
+/** With fewer rows than this for each entry, a dictionary saves its reader nothing. */
+export const MIN_ROWS_PER_ENTRY = 4
+
 /** What every batch of one scan holds. */
 export interface BatchSchema {
   readonly fields: readonly Field[]

@@ -2,12 +2,12 @@
 import { STRING } from '../schema/types.js'
 import { bytesOf, copyBytes, NO_BYTES, offsetsOf } from './buffers.js'
 import { buildColumn } from './build.js'
-import { type Column, isValid, type StringLayout } from './column.js'
+import { type Column, isValid, type StringLayout, type WantedLayout } from './column.js'
 import { bytesReader, INLINE_VIEW_BYTES, orNull } from './scalars.js'
 
 /** The column in `layout`, or in plain offsets without one. A column that is so already comes back as it is. */
-export function toLayout(column: Column, layout: StringLayout | undefined): Column {
-  if (layout === layoutOf(column)) return column
+export function toLayout(column: Column, layout: WantedLayout | undefined): Column {
+  if (layout === 'any' || layout === layoutOf(column)) return column
   const plain = layoutOf(column) === undefined ? column : toPlain(column)
   if (layout === undefined) return plain
   return layout === 'view' ? toViews(plain) : toDictionary(plain)

@@ -4,10 +4,10 @@ import { textSlicer } from '../platform/node/codecs.js'
 import { decodeUtf8, type Scalar } from '../schema/scalar.js'
 import { type Field, isPrimitive, type PrimitiveType, type Type } from '../schema/types.js'
 import { NO_BYTES, offsetsOf, viewAs } from './buffers.js'
-import { ByteWriter } from './byte-writer.js'
-import { type Batch, byteWidth, type Column, isValid } from './column.js'
+import { type Batch, byteWidth, type Column } from './column.js'
 import { plainWriter } from './lines/json.js'
 import { objectReader, type Row } from './objects.js'
+import { rowText } from './row-text.js'
 import {
   bigintReader,
   booleanReader,
@@ -17,7 +17,7 @@ import {
   orNull,
   type Reader,
 } from './scalars.js'
-import { scalarText, textColumn, textWriter } from './text.js'
+import { scalarText, textColumn } from './text.js'
 import { type VariantBuilder, variantReader } from './variant.js'
 
 export type { Row }
@@ -40,14 +40,29 @@ export interface RowOptions {
 const TICKS_PER_MILLI = { ms: 1n, us: 1000n, ns: 1_000_000n }
 /** Keeps a column that is decoded as one string far from V8's limit. */
 const MAX_JOINED_BYTES = 2 ** 26
-/** A string that is made alone costs about as much as this many that are cut from a whole column's text. */
-const MIN_ROWS_PER_VALUE = 4
 
+/** The columns that `isGivenAsText` picks may hold their `rowText` already. */
 export function rowReader(fields: readonly Field[], batch: Batch, options: RowOptions = {}): Reader<Row> {
-  return structReader(fields, batch.columns, {
-    ...options,
-    int64: options.int64 ?? (options.json ? 'string' : 'bigint'),
-  })
+  return structReader(fields, batch.columns, { ...options, int64: int64Of(options) })
+}
+
+/** Whether the type has a fixed width, and its values become strings. */
+export function isGivenAsText(type: PrimitiveType, options: RowOptions): boolean {
+  switch (type.kind) {
+    case 'int':
+      return type.bits === 64 && int64Of(options) === 'string'
+    case 'decimal':
+      return options.decimals !== 'number'
+    case 'date':
+    case 'timestamp':
+      return options.dates !== 'Date'
+    default:
+      return type.kind === 'time' || type.kind === 'uuid'
+  }
+}
+
+function int64Of({ int64, json }: RowOptions): RowOptions['int64'] {
+  return int64 ?? (json ? 'string' : 'bigint')
 }
 
 function structReader(fields: readonly Field[], columns: readonly Column[], options: RowOptions): Reader<Row> {
@@ -88,6 +103,9 @@ function keyTextReader(key: Field, column: Column): Reader<string | null> {
 }
 
 function primitiveReader(name: string, type: PrimitiveType, column: Column, options: RowOptions): Reader<unknown> {
+  if (isGivenAsText(type, options)) {
+    return stringReader(column.offsets || column.dictionary ? column : rowText(type, column))
+  }
   switch (type.kind) {
     case 'unknown':
       return () => null
@@ -99,65 +117,21 @@ function primitiveReader(name: string, type: PrimitiveType, column: Column, opti
     }
     case 'int':
       if (type.bits < 64) return numberReader(type, column)
-      if (options.int64 === 'string') return textReader(type, column)
       return options.int64 === 'number' ? safeNumberReader(name, type, column) : bigintReader(type, column)
     case 'string':
       return stringReader(column)
     case 'decimal':
-      return options.decimals === 'number' ? decimalNumberReader(type, column) : textReader(type, column)
+      return decimalNumberReader(type, column)
     case 'date':
     case 'timestamp': {
-      if (options.dates !== 'Date') return textReader(type, column)
       const read = bigintReader(type, column)
       return (row) => toDate(name, type, read(row))
     }
-    case 'time':
-    case 'uuid':
-      return textReader(type, column)
     default: {
-      if (options.json) return textReader(type, column)
+      if (options.json) return stringReader(rowText(type, column))
       const read = bytesReader(column, byteWidth(type))
       return (row) => new Uint8Array(read(row))
     }
-  }
-}
-
-function textReader(type: PrimitiveType, column: Column): Reader<string> {
-  return repeatedTextReader(type, column) ?? stringReader(textColumn(column, textWriter(type, column)))
-}
-
-/**
- * Dates, quantities and rates repeat within a narrow range, so each value's string is made once and shared. Gives
- * undefined for a column whose values are spread too widely for that.
- */
-function repeatedTextReader(type: PrimitiveType, column: Column): Reader<string> | undefined {
-  if (type.kind !== 'date' && type.kind !== 'decimal') return undefined
-  const words = viewAs(Int32Array, column.values)
-  const stride = (byteWidth(type) as number) / 4
-  const maxRange = column.length / MIN_ROWS_PER_VALUE
-  let least = 2 ** 31 - 1
-  let greatest = -least
-  for (let row = 0, at = 0; row < column.length; row++, at += stride) {
-    if (!isValid(column, row)) continue
-    const value = words[at]
-    for (let word = 1; word < stride; word++) if (words[at + word] !== value >> 31) return undefined
-    if (value < least) least = value
-    if (value > greatest) greatest = value
-    if (greatest - least > maxRange) return undefined
-  }
-  if (greatest < least) return undefined
-  const texts = new Array<string | undefined>(greatest - least + 1).fill(undefined)
-  const write = textWriter(type, column)
-  const out = new ByteWriter(64)
-  const spell = (row: number) => {
-    write(row, out)
-    // For a few characters this is quicker than the decoder.
-    return String.fromCharCode.apply(null, out.take() as unknown as number[])
-  }
-  return (row) => {
-    const index = words[row * stride] - least
-    texts[index] ??= spell(row)
-    return texts[index]
   }
 }
 
@@ -165,6 +139,12 @@ function stringReader(column: Column): Reader<string> {
   const { values = NO_BYTES, offsets, dictionary } = column
   if (dictionary) {
     const indexes = viewAs(Int32Array, values)
+    if (dictionary.length <= column.length) {
+      const read = stringReader(dictionary)
+      const all: string[] = []
+      for (let entry = 0; entry < dictionary.length; entry++) all.push(read(entry))
+      return (row) => all[indexes[row]]
+    }
     const read = bytesReader(dictionary)
     const entries = new Array<string>(dictionary.length)
     return (row) => {

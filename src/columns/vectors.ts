@@ -6,7 +6,7 @@ import { LIMITS } from '../limits.js'
 import { uninitialised } from '../platform/node/memory.js'
 import type { PrimitiveType } from '../schema/types.js'
 import { bytesOf, checkOffset, NO_BYTES, offsetsOf, viewAs } from './buffers.js'
-import { byteWidth, type Column, type StringLayout } from './column.js'
+import { byteWidth, type Column, MIN_ROWS_PER_ENTRY, type WantedLayout } from './column.js'
 import { halfToNumber, numberToHalf } from './half.js'
 import { toLayout } from './layout.js'
 import { ViewMaker } from './views.js'
@@ -36,7 +36,7 @@ export class ColumnMaker {
    * Each buffer is the column's own, except for a dictionary, which columns share. Undefined if the values are too
    * large for one batch.
    */
-  toColumn(vector: Vector, layout?: StringLayout): Column | undefined {
+  toColumn(vector: Vector, layout?: WantedLayout): Column | undefined {
     return this.#make(vector, layout, vector.length > 1 ? LIMITS.listBytes : Number.POSITIVE_INFINITY)
   }
 
@@ -45,12 +45,12 @@ export class ColumnMaker {
     return this.#make(vector, undefined, Number.POSITIVE_INFINITY) as Column
   }
 
-  #make(vector: Vector, layout: StringLayout | undefined, maxBytes: number): Column | undefined {
+  #make(vector: Vector, layout: WantedLayout | undefined, maxBytes: number): Column | undefined {
     const arena = this.#arena
     const { type, length, nullCount } = vector
     if (type.kind === 'unknown') return { length, nullCount: length }
     const validity = nullCount > 0 ? arena.copyBits(vector.validity, length) : undefined
-    if (layout === 'dictionary' && vector.dictionary) {
+    if (vector.dictionary && this.#keepsDictionary(vector.dictionary, length, layout)) {
       const out = this.#output.reserve(length * 4)
       arena.kernels.codesToIndexes(vector.values, length, out)
       const values = arena.copy(out, length * 4)
@@ -79,6 +79,13 @@ export class ColumnMaker {
     }
     const column = { length, nullCount, validity, offsets: starts, values: bytes }
     return layout ? toLayout(column, layout) : column
+  }
+
+  #keepsDictionary({ values, length }: Vector, rows: number, layout: WantedLayout | undefined): boolean {
+    if (layout !== 'any') return layout === 'dictionary'
+    if (length * MIN_ROWS_PER_ENTRY > rows) return false
+    // Each message copies it, and a batch's size leaves it out. So it may be no larger than the indexes.
+    return this.#arena.kernels.spanOffsets(values, length, this.#offsets.reserve(length * 4 + 4)) <= rows * 4
   }
 
   #numbers(vector: Vector): Uint8Array {

@@ -230,8 +230,8 @@ class ForwardPass {
     this.#operands = operands
     this.#sinkOperandIds = sinkOperandIds(scan.sink)
     this.#picks = new Scratch(arena)
-    this.#outputs = scan.output.fields.map(({ id }, index) => {
-      const layout = scan.output.stringLayouts?.[id]
+    this.#outputs = scan.output.fields.map(({ id, type }, index) => {
+      const layout = scan.sink.kind === 'rows' && type.kind === 'string' ? 'any' : scan.output.stringLayouts?.[id]
       const isDecodedAnyway = task.operandIds.includes(id) && operands.get(id).source.isLeaf
       if (!isDecodedAnyway) return columns.output(index, layout)
       return (selection) => context.maker.toColumn(operands.get(id).exactly(selection), layout)

@@ -5,12 +5,13 @@ import { sliceBatch } from '../columns/select.js'
 import type { Io } from '../io/io.js'
 import type { TaskStream } from '../plan/snapshot.js'
 import type { ColumnMatching, DataFile, ScanTask } from '../plan/task.js'
-import { freeBuffers } from '../runtime/buffers.js'
+import { freeBatches, freeBuffers } from '../runtime/buffers.js'
 import { type Cursor, CursorStream } from '../runtime/cursor-stream.js'
 import type { Field } from '../schema/types.js'
 import { provenRowCount, readFile, runSteps } from './pipeline.js'
 import { BatchGatherer } from './sinks/batches.js'
 import type { Projection } from './sinks/projection.js'
+import type { TextTypes } from './sinks/rows.js'
 import { DEFAULT_BATCH_SIZE, plainSpec, type RunOptions, type ScanSpec } from './spec.js'
 
 export const NO_COLUMNS = { output: { fields: [] }, batchSize: DEFAULT_BATCH_SIZE }
@@ -78,6 +79,24 @@ export async function* runLines(
     for (let lines = outputs.shift(); lines; lines = outputs.shift()) {
       yield lines
       freeBuffers([lines.bytes])
+    }
+  }
+}
+
+/** A scan's batches for `rowReader`. It takes no limit or offset. Each batch lasts until the next is asked for. */
+export async function* runRows(
+  io: Io,
+  spec: ScanSpec,
+  tasks: TaskStream,
+  options: Pick<RunOptions, 'threads' | 'ordered'>,
+  textTypes: TextTypes,
+  projection?: Projection,
+): AsyncGenerator<Batch> {
+  const scan = { ...spec, sink: { kind: 'rows', textTypes, projection } } as const
+  for await (const { outputs } of runSteps(io, scan, tasks, options)) {
+    for (let batch = outputs.shift(); batch; batch = outputs.shift()) {
+      yield batch
+      freeBatches([batch])
     }
   }
 }

@@ -267,11 +267,11 @@ function reply(scan: SinkScan, step: StepReply): Envelope<StepReply> {
     return { value: step, transfer: partialBuffers(step.outputs as Iterable<PartialAggregates>) }
   }
   const output = batchSchemaOf(scan)
-  if (!output) return { value: step }
+  if (!output && scan.sink.kind !== 'rows') return { value: step }
   const batches = [...step.outputs] as Batch[]
   if (!isPosted) return { value: step, transfer: transferablesOf(batches) }
   // Batches of one message keep sharing their dictionaries.
-  const hasDictionaries = Object.values(output.stringLayouts ?? {}).includes('dictionary')
+  const hasDictionaries = Object.values(output?.stringLayouts ?? {}).includes('dictionary')
   return inMailbox(step, messagesOf(batches, hasDictionaries ? Number.POSITIVE_INFINITY : MIN_MAILBOX_BYTES))
 }
 

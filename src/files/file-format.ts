@@ -2,7 +2,7 @@
  * The seam between a file format and the scan: a format gives columns under a row mask. Deletes, filters and sinks
  * lie above it, and do not know which format they read.
  */
-import type { Column, StringLayout } from '../columns/column.js'
+import type { Column, WantedLayout } from '../columns/column.js'
 import type { ColumnStats, Predicate } from '../expr/predicate.js'
 import type { ByteRange, FileRef, Io } from '../io/io.js'
 import type { Selection, Vector } from '../kernels/vector.js'
@@ -93,7 +93,7 @@ export interface OpenRowGroup<Layout extends RowGroupLayout = RowGroupLayout> {
  * bytes for one batch; the decoders are then spent, and the scan opens new ones and asks for fewer rows.
  */
 export interface RowGroupColumns {
-  output(index: number, layout?: StringLayout): (selection: Selection) => Column | undefined
+  output(index: number, layout?: WantedLayout): (selection: Selection) => Column | undefined
   operand(fieldId: number): OperandSource
   /** Says that no row before this one will be read, for the count of skipped pages. */
   passOver(row: number): void

@@ -12,12 +12,14 @@ import { AggregateSink, type PartialAggregates } from './aggregate.js'
 import { BatchSink } from './batches.js'
 import { lineSink } from './lines.js'
 import { type Projection, projectionSink } from './projection.js'
+import { rowSink, type TextTypes } from './rows.js'
 import type { Sink } from './sink.js'
 
 export type SinkSpec =
   | { readonly kind: 'batches' }
   | { readonly kind: 'projection'; readonly projection: Projection }
   | { readonly kind: 'lines'; readonly format: LineFormat; readonly projection?: Projection }
+  | { readonly kind: 'rows'; readonly textTypes: TextTypes; readonly projection?: Projection }
   | { readonly kind: 'count' }
   | { readonly kind: 'aggregate'; readonly aggregation: Aggregation }
   | { readonly kind: 'positions' }
@@ -26,6 +28,7 @@ interface Outputs {
   batches: Batch
   projection: Batch
   lines: Lines
+  rows: Batch
   count: number
   aggregate: PartialAggregates
   /** A position delete file's rows, by the recorded path of their data file. */
@@ -39,7 +42,7 @@ export interface SinkScan<Spec extends SinkSpec = SinkSpec> extends ScanSpec {
   readonly sink: Spec
 }
 
-/** What the sink's outputs hold, if they are batches. */
+/** What the sink's outputs hold, if they are batches that can be joined. */
 export function batchSchemaOf({ sink, output }: SinkScan): BatchSchema | undefined {
   if (sink.kind === 'projection') return sink.projection.schema
   return sink.kind === 'batches' ? output : undefined
@@ -47,7 +50,7 @@ export function batchSchemaOf({ sink, output }: SinkScan): BatchSchema | undefin
 
 /** Whether the sink's output grows with the rows that it is given. */
 export function givesRows({ kind }: SinkSpec): boolean {
-  return kind === 'batches' || kind === 'projection' || kind === 'lines'
+  return kind === 'batches' || kind === 'projection' || kind === 'lines' || kind === 'rows'
 }
 
 /** The fields that the sink reads as vectors, and not as output columns. */
@@ -67,18 +70,19 @@ export function leavesRead({ output, conjuncts, sink }: SinkScan): number {
 
 export function openSink(scan: SinkScan, location: string, context: ReadContext, operands: Operands): Sink<unknown> {
   const { sink } = scan
+  const batchSink = (projection?: Projection) =>
+    projection
+      ? projectionSink(context, operands, projection, scan.batchSize)
+      : new BatchSink(scan.output, scan.batchSize)
   switch (sink.kind) {
     case 'projection':
-      return projectionSink(context, operands, sink.projection, scan.batchSize)
+      return batchSink(sink.projection)
     case 'batches':
-      return new BatchSink(scan.output, scan.batchSize)
-    case 'lines': {
-      const { projection, format } = sink
-      const rows = projection
-        ? projectionSink(context, operands, projection, scan.batchSize)
-        : new BatchSink(scan.output, scan.batchSize)
-      return lineSink(rows, (projection?.schema ?? scan.output).fields, format)
-    }
+      return batchSink()
+    case 'lines':
+      return lineSink(batchSink(sink.projection), (sink.projection?.schema ?? scan.output).fields, sink.format)
+    case 'rows':
+      return rowSink(batchSink(sink.projection), sink.textTypes)
     case 'count':
       return countSink()
     case 'aggregate':

@@ -6,7 +6,7 @@
  * a tree, and each tells its children how many values to take, which slots those fill, and which slots are wanted.
  */
 import { constantColumn } from '../../columns/build.js'
-import type { Column, StringLayout } from '../../columns/column.js'
+import type { Column, WantedLayout } from '../../columns/column.js'
 import { unshredVariant } from '../../columns/unshred.js'
 import { type Arena, Scratch } from '../../kernels/arena.js'
 import { clearBits } from '../../kernels/selection.js'
@@ -169,7 +169,7 @@ export function columnReader(
   layout: StripeLayout,
   plan: ColumnPlan,
   buffers: Buffers,
-  stringLayout?: StringLayout,
+  stringLayout?: WantedLayout,
 ): Reader<Column> {
   const { arena, maker } = source.context
   switch (plan.kind) {

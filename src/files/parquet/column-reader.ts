@@ -1,7 +1,7 @@
 /** Builds a column from its plan: leaves from their sources, and the structs, lists and maps around them. */
 
 import { constantColumn } from '../../columns/build.js'
-import type { Column, StringLayout } from '../../columns/column.js'
+import type { Column, WantedLayout } from '../../columns/column.js'
 import { toLayout } from '../../columns/layout.js'
 import { unshredVariant } from '../../columns/unshred.js'
 import type { ColumnMaker } from '../../columns/vectors.js'
@@ -42,7 +42,7 @@ export function readLeaf(
   }
 }
 
-export function columnReader(group: RowGroupSource, plan: ColumnPlan, layout?: StringLayout): ColumnReader {
+export function columnReader(group: RowGroupSource, plan: ColumnPlan, layout?: WantedLayout): ColumnReader {
   const guides = new Set<LeafPlan>()
   const leaves = new Map<LeafPlan, { source: LeafSource; selection?: Selection; vector?: Vector }>()
 
