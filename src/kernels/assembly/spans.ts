@@ -43,13 +43,23 @@ export function spanOffsets(spans: usize, count: u32, out: usize): f64 {
   return <f64>total
 }
 
+const SAMPLED_SPANS: u32 = 32
+
 /** Copies the values one after the other. */
 export function copySpans(spans: usize, count: u32, out: usize): void {
+  // Lengths vary unpredictably, so each value gets the moves that the longest of the first few needs.
+  let longest: u32 = 0
+  for (let i: u32 = 0; i < min(count, SAMPLED_SPANS); i++) longest = max(longest, load<u32>(spans + (i << 3), 4))
+  const reach: u32 = longest > 16 ? 48 : 16
   for (const end = spans + (count << 3); spans < end; spans += 8) {
     const source = <usize>load<u32>(spans)
     const length = load<u32>(spans, 4)
     v128.store(out, v128.load(source))
-    for (let at: u32 = 16; at < length; at += 32) {
+    if (reach > 16) {
+      v128.store(out, v128.load(source, 16), 16)
+      v128.store(out, v128.load(source, 32), 32)
+    }
+    for (let at = reach; at < length; at += 32) {
       v128.store(out + at, v128.load(source + at))
       v128.store(out + at, v128.load(source + at, 16), 16)
     }
