@@ -3,31 +3,17 @@ import type { Batch } from '../../columns/column.js'
 import { rowText } from '../../columns/row-text.js'
 import { freeBuffers, sizeOf } from '../../runtime/buffers.js'
 import type { PrimitiveType } from '../../schema/types.js'
-import type { Sink } from './sink.js'
+import { convertingSink, type Sink } from './sink.js'
 
 /** For each column, its type if it is to be made text. */
 export type TextTypes = readonly (PrimitiveType | undefined)[]
 
 /** Its batches are never joined, since one may have a dictionary where the next has none. */
 export function rowSink(rows: Sink<Batch>, textTypes: TextTypes): Sink<Batch> {
-  const ready: Batch[] = []
-  let bytes = 0
-  return {
-    get bytes() {
-      return bytes
-    },
-    add(stored, selection) {
-      rows.add(stored, selection)
-      for (const { length, columns } of rows.take()) {
-        const batch = { length, columns: textTypes.map((type, i) => (type ? rowText(type, columns[i]) : columns[i])) }
-        freeBuffers(columns.flatMap(({ values }, i) => (textTypes[i] && values ? [values] : [])))
-        ready.push(batch)
-        bytes += sizeOf(batch)
-      }
-    },
-    take() {
-      bytes = 0
-      return ready.splice(0)
-    },
+  function convert({ length, columns }: Batch): Batch[] {
+    const batch = { length, columns: textTypes.map((type, i) => (type ? rowText(type, columns[i]) : columns[i])) }
+    freeBuffers(columns.flatMap(({ values }, i) => (textTypes[i] && values ? [values] : [])))
+    return [batch]
   }
+  return convertingSink(rows, convert, sizeOf)
 }

@@ -17,3 +17,29 @@ export interface Sink<Output> {
   /** Hands over the output that waits. */
   take(): Output[]
 }
+
+/** Gives what `convert` makes of each batch of `rows`, as soon as that batch exists. */
+export function convertingSink<Output>(
+  rows: Sink<Batch>,
+  convert: (batch: Batch) => Output[],
+  sizeOf: (output: Output) => number,
+): Sink<Output> {
+  const ready: Output[] = []
+  let bytes = 0
+  return {
+    get bytes() {
+      return bytes
+    },
+    add(stored, selection) {
+      rows.add(stored, selection)
+      for (const output of rows.take().flatMap(convert)) {
+        ready.push(output)
+        bytes += sizeOf(output)
+      }
+    },
+    take() {
+      bytes = 0
+      return ready.splice(0)
+    },
+  }
+}
