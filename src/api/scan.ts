@@ -2,7 +2,7 @@ import type { Table as ArrowTable, RecordBatch, Schema } from 'apache-arrow'
 import type { Batch, BatchSchema } from '../columns/column.js'
 import { headerLine, type LineFormat, type Lines, linesOf } from '../columns/lines/lines.js'
 import type { Row, RowOptions } from '../columns/rows.js'
-import { batchCursors, runCount, runLines, runRows } from '../exec/run.js'
+import { batchCursors, runCount, runOutputs } from '../exec/run.js'
 import { type Projection, projectionOf } from '../exec/sinks/projection.js'
 import type { TextTypes } from '../exec/sinks/rows.js'
 import { DEFAULT_BATCH_SIZE, type RunOptions, type ScanSpec } from '../exec/spec.js'
@@ -15,7 +15,7 @@ import type { ScanMetrics } from '../metrics.js'
 import type { Plan } from '../plan/saved/plan.js'
 import type { TaskStream } from '../plan/snapshot.js'
 import { deletesOf, isVector, type ScanTask } from '../plan/task.js'
-import { collectDropped, handOut, takeBack } from '../runtime/buffers.js'
+import { collectDropped, freeBatches, freeBuffers, handOut, takeBack } from '../runtime/buffers.js'
 import { type Cursor, CursorStream } from '../runtime/cursor-stream.js'
 import { checkOptions, FLAG, invalidArgument, TEXT_LIST } from '../schema/validate.js'
 import { collect } from '../util/concurrent.js'
@@ -173,7 +173,8 @@ export class Scan implements AsyncIterable<RecordBatch> {
   }
 
   /**
-   * The header and the rows as text, which the workers make unless the rows must first be cut, sorted or grouped.
+   * The header and the rows as text, which the workers make unless the rows must first be cut, sorted or grouped. Each
+   * chunk lasts until the next is asked for.
    * @internal
    */
   async *lines(format: LineFormat, signal = this.#options.signal): AsyncGenerator<Lines> {
@@ -183,21 +184,24 @@ export class Scan implements AsyncIterable<RecordBatch> {
     if (!direct) return yield* linesOf(fields, this.batches(signal), format)
     const header = headerLine(fields, format)
     if (header) yield header
+    const scan = { ...direct.spec, sink: { kind: 'lines', format, projection: direct.projection } } as const
     yield* stream({ ...this.#startRun(), signal }, (io) =>
-      runLines(io, direct.spec, tasksOf(io, query), this.#runOptions(), format, direct.projection),
+      runOutputs(io, scan, tasksOf(io, query), this.#runOptions(), ({ bytes }) => freeBuffers([bytes])),
     )
   }
 
   /**
-   * Batches for `rowReader`. The workers make their text, unless the rows must first be cut, sorted or grouped.
+   * Batches for `rowReader`. The workers make their text, unless the rows must first be cut, sorted or grouped. Each
+   * batch lasts until the next is asked for.
    * @internal
    */
   async *rowBatches(textTypes: TextTypes): AsyncGenerator<Batch> {
     const query = this.#query ?? (await perform(this.#operation(), (io) => this.#bound(io)))
     const direct = this.#direct(query)
     if (!direct) return yield* this.batches()
+    const scan = { ...direct.spec, sink: { kind: 'rows', textTypes, projection: direct.projection } } as const
     yield* stream(this.#startRun(), (io) =>
-      runRows(io, direct.spec, tasksOf(io, query), this.#runOptions(), textTypes, direct.projection),
+      runOutputs(io, scan, tasksOf(io, query), this.#runOptions(), (batch) => freeBatches([batch])),
     )
   }
 

@@ -1,17 +1,15 @@
 /** Runs tasks into a sink, and merges what the threads give: batches, text or a count. */
 import type { Batch } from '../columns/column.js'
-import type { LineFormat, Lines } from '../columns/lines/lines.js'
 import { sliceBatch } from '../columns/select.js'
 import type { Io } from '../io/io.js'
 import type { TaskStream } from '../plan/snapshot.js'
 import type { ColumnMatching, DataFile, ScanTask } from '../plan/task.js'
-import { freeBatches, freeBuffers } from '../runtime/buffers.js'
 import { type Cursor, CursorStream } from '../runtime/cursor-stream.js'
 import type { Field } from '../schema/types.js'
 import { provenRowCount, readFile, runSteps } from './pipeline.js'
 import { BatchGatherer } from './sinks/batches.js'
 import type { Projection } from './sinks/projection.js'
-import type { TextTypes } from './sinks/rows.js'
+import type { OutputOf, SinkScan, SinkSpec } from './sinks/sinks.js'
 import { DEFAULT_BATCH_SIZE, plainSpec, type RunOptions, type ScanSpec } from './spec.js'
 
 export const NO_COLUMNS = { output: { fields: [] }, batchSize: DEFAULT_BATCH_SIZE }
@@ -61,42 +59,18 @@ export async function* batchCursors(
   yield () => ready.shift()
 }
 
-/** A scan's rows as text, with no header. It takes no limit or offset. Each chunk lasts until the next is asked for. */
-export async function* runLines(
+/** A sink's outputs as they come, with no limit or offset. Each is freed when the next is asked for. */
+export async function* runOutputs<Sink extends SinkSpec>(
   io: Io,
-  spec: ScanSpec,
+  scan: SinkScan<Sink>,
   tasks: TaskStream,
   options: Pick<RunOptions, 'threads' | 'ordered'>,
-  format: LineFormat,
-  projection?: Projection,
-): AsyncGenerator<Lines> {
-  for await (const { outputs } of runSteps(
-    io,
-    { ...spec, sink: { kind: 'lines', format, projection } },
-    tasks,
-    options,
-  )) {
-    for (let lines = outputs.shift(); lines; lines = outputs.shift()) {
-      yield lines
-      freeBuffers([lines.bytes])
-    }
-  }
-}
-
-/** A scan's batches for `rowReader`. It takes no limit or offset. Each batch lasts until the next is asked for. */
-export async function* runRows(
-  io: Io,
-  spec: ScanSpec,
-  tasks: TaskStream,
-  options: Pick<RunOptions, 'threads' | 'ordered'>,
-  textTypes: TextTypes,
-  projection?: Projection,
-): AsyncGenerator<Batch> {
-  const scan = { ...spec, sink: { kind: 'rows', textTypes, projection } } as const
+  free: (output: OutputOf<Sink>) => void,
+): AsyncGenerator<OutputOf<Sink>> {
   for await (const { outputs } of runSteps(io, scan, tasks, options)) {
-    for (let batch = outputs.shift(); batch; batch = outputs.shift()) {
-      yield batch
-      freeBatches([batch])
+    for (let output = outputs.shift(); output; output = outputs.shift()) {
+      yield output
+      free(output)
     }
   }
 }
