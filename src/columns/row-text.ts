@@ -1,8 +1,8 @@
 /** The text that `rows()` gives for a column of dates, decimals and the like. Any thread can make it. */
 import type { PrimitiveType } from '../schema/types.js'
-import { bytesOf, NO_BYTES, viewAs } from './buffers.js'
+import { bytesOf, viewAs } from './buffers.js'
 import { ByteWriter } from './byte-writer.js'
-import { bitAt, byteWidth, type Column, MIN_ROWS_PER_ENTRY } from './column.js'
+import { byteWidth, type Column, isValid, MIN_ROWS_PER_ENTRY } from './column.js'
 import { textColumn, textWriter } from './text.js'
 
 /** A string column, which has a dictionary if the values repeat. */
@@ -17,10 +17,9 @@ export function rowText(type: PrimitiveType, column: Column): Column {
 function repeatedText(type: PrimitiveType, column: Column): Column | undefined {
   if (type.kind !== 'date' && type.kind !== 'decimal') return undefined
   const { length, nullCount, validity } = column
-  const present = nullCount === 0 ? undefined : (validity ?? NO_BYTES)
   const words = viewAs(Int32Array, column.values)
   const stride = (byteWidth(type) as number) / 4
-  const range = narrowRange(words, stride, present, length)
+  const range = narrowRange(column, words, stride)
   if (!range) return undefined
   const [least, greatest] = range
   const write = textWriter(type, column)
@@ -29,7 +28,7 @@ function repeatedText(type: PrimitiveType, column: Column): Column | undefined {
   const ends = [0]
   const indexes = new Int32Array(length)
   for (let row = 0; row < length; row++) {
-    if (present && !bitAt(present, row)) continue
+    if (!isValid(column, row)) continue
     const slot = words[row * stride] - least
     if (entryOf[slot] < 0) {
       write(row, out)
@@ -42,16 +41,12 @@ function repeatedText(type: PrimitiveType, column: Column): Column | undefined {
 }
 
 /** The least and the greatest of integers that have `stride` words each, if they fit one word and lie close together. */
-function narrowRange(
-  words: Int32Array,
-  stride: number,
-  present: Uint8Array | undefined,
-  length: number,
-): [number, number] | undefined {
+function narrowRange(column: Column, words: Int32Array, stride: number): [number, number] | undefined {
+  const { length } = column
   let least = 2 ** 31 - 1
   let greatest = -(2 ** 31)
   for (let row = 0, at = 0; row < length; row++, at += stride) {
-    if (present && !bitAt(present, row)) continue
+    if (!isValid(column, row)) continue
     const value = words[at]
     for (let word = 1; word < stride; word++) if (words[at + word] !== value >> 31) return undefined
     if (value >= least && value <= greatest) continue
