@@ -1,7 +1,7 @@
 /** Compiles a writer's schema into closures that read the wanted fields and step over the others. */
 import type { Cursor } from './cursor.js'
 import { type AvroType, hasLength, isInteger, takesNoBytes } from './schema.js'
-import { type Skip, skipperOf } from './skip.js'
+import { pairSkipper, type Skip, skipperOf } from './skip.js'
 
 /** Reads one value, and stores what it needs of it in `target`. */
 export type Step<Target> = (cursor: Cursor, target: Target) => void
@@ -85,7 +85,7 @@ export function into<Target, Key extends keyof Target>(key: Key): (target: Targe
 
 /** Iceberg's map with int keys. The values of keys that are not wanted are skipped. */
 export function intMap<Target>(wanted: ReadonlyMap<number, Compiler<Target>>): Compiler<Target> {
-  return array((pair) => {
+  const compilePair: Compiler<Target> = (pair) => {
     if (pair.kind !== 'record' || pair.fields.length !== 2 || !isInteger(pair.fields[0].type)) {
       return mismatch(pair, 'a map entry')
     }
@@ -93,7 +93,17 @@ export function intMap<Target>(wanted: ReadonlyMap<number, Compiler<Target>>): C
     const steps = new Map([...wanted].map(([key, compile]) => [key, unlessNull(valueType, compile)]))
     const skip = skipperOf(valueType)
     return (cursor, target) => (steps.get(cursor.number()) ?? skip)(cursor, target)
-  })
+  }
+  return (type) => {
+    if (type.kind !== 'array') return mismatch(type, 'an array')
+    const readPair = unlessNull(type.element.type, compilePair)
+    const skip = pairSkipper(type.element.type, wanted.keys())
+    return (cursor, target) => {
+      for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
+        for (let left = skip(cursor, count); left > 0; left = skip(cursor, left - 1)) readPair(cursor, target)
+      }
+    }
+  }
 }
 
 /** Fails only when such a value is met: writers give odd types to fields that they always leave null. */

@@ -5,6 +5,8 @@ import { type AvroType, hasLength, isInteger, takesNoBytes } from './schema.js'
 export type Skip = (cursor: Cursor) => void
 
 const [VARINTS, VARINT_ARRAY, BYTES_BY_KEY, OTHER] = [0, 1, 2, 3]
+/** By the low 7 bits of an encoded key. */
+const NO_STOPS = new Uint8Array(128)
 
 interface Layout {
   readonly isOptional: boolean
@@ -33,19 +35,41 @@ export function skipperOf(...types: AvroType[]): Skip {
   }
 }
 
-function skipBytesByKey(cursor: Cursor, count: number): void {
+/**
+ * For the pairs of a map with int keys: steps over up to `count` of them, and returns how many are left. It stops at
+ * each of `keys`, and may stop at any other pair too.
+ */
+export function pairSkipper(pair: AvroType, keys: Iterable<number>): (cursor: Cursor, count: number) => number {
+  const [key, value, ...more] = partsOf(pair)
+  const isPlain = value && more.length === 0 && isInteger(key) && (isInteger(value) || hasLength(value))
+  const stops = NO_STOPS.slice().fill(isPlain ? 0 : 1)
+  for (const each of keys) stops[((each << 1) ^ (each >> 31)) & 0x7f] = 1
+  const areBytes = isPlain && hasLength(value)
+  return (cursor, count) => skipPairs(cursor, count, areBytes, stops)
+}
+
+/** It leaves a value of 64 bytes or more, and any damage, to the cursor. */
+function skipPairs(cursor: Cursor, count: number, areBytes: boolean, stops: Uint8Array): number {
   const { data } = cursor
   let { position } = cursor
   let left = count
-  // Mostly the key and the length take a byte each, and the length is not negative.
-  for (; left > 0 && position + 2 <= data.length; left--) {
-    const length = data[position + 1]
-    const next = position + 2 + (length >> 1)
-    if ((data[position] & 0x80) !== 0 || (length & 0x81) !== 0 || next > data.length) break
+  for (; left > 0 && stops[data[position] & 0x7f] === 0; left--) {
+    let next = position
+    while (data[next++] > 0x7f);
+    if (!areBytes) while (data[next++] > 0x7f);
+    else if ((data[next] & 0x81) === 0) next += 1 + (data[next] >> 1)
+    else break
+    if (next > data.length) break
     position = next
   }
   cursor.position = position
-  for (; left > 0; left--) {
+  return left
+}
+
+function skipBytesByKey(cursor: Cursor, count: number): void {
+  for (let left = count; left > 0; left--) {
+    left = skipPairs(cursor, left, true, NO_STOPS)
+    if (left === 0) return
     cursor.skipVarints(1)
     cursor.advance(cursor.number())
   }

@@ -182,6 +182,41 @@ test('steps over fields of every type to reach the wanted one', async () => {
   expect(target).toEqual({ text: 'wanted' })
 })
 
+describe.each([
+  ['long', avro.number, (key) => (key % 2 ? -1 : 1) * 7 ** (Math.abs(key) % 15)],
+  ['string', avro.string, (key) => 'é'.repeat(Math.abs(key) % 80)],
+  [['null', 'string'], avro.string, (key) => `v${key}`],
+])('a map of %s values with int keys', (valueType, compile, valueFor) => {
+  // 3, 67 and 131 have the same low bits in their first byte.
+  const keys = [...Array.from({ length: 200 }, (_, i) => 199 - i), -4, 2147483546]
+  const schema = record('r', { type: 'array', items: record('pair', 'int', valueType) }, 'string')
+  const pairs = keys.map((key) => ({ f0: key, f1: valueFor(key) }))
+  const file = new AvroFile(avroFile(schema, [{ f0: pairs, f1: 'after' }], { codec: 'null' }), 'x.avro')
+  const [{ start, end }] = file.blocks()
+
+  function read(wanted, length = end - start) {
+    const stores = new Map(wanted.map((key) => [key, compile(avro.into(key))]))
+    const fields = { '0 f0': wanted.length > 0 ? avro.intMap(stores) : undefined, '1 f1': avro.string(avro.into('f1')) }
+    const target = {}
+    const cursor = new Cursor(file.body.subarray(start, start + length), 'x.avro')
+    avro.record(fields)(parseAvroSchema(file.schemaText, 'x.avro'))(cursor, target)
+    return target
+  }
+
+  test.each([[[]], [[3]], [[67, 40]], [[199, 0, -4, 2147483546]], [keys]])(
+    'gives only the wanted ones: %#',
+    (wanted) => {
+      expect(read(wanted)).toEqual({ ...Object.fromEntries(wanted.map((key) => [key, valueFor(key)])), f1: 'after' })
+    },
+  )
+
+  test('is an error if it is cut short', () => {
+    for (let length = 0; length < end - start; length += 37) {
+      for (const wanted of [[], [3]]) expect(() => read(wanted, length)).toThrow(/x\.avro is not a valid Avro file/)
+    }
+  })
+})
+
 test('reads an array whose blocks state their size, and refuses one that claims too many items', () => {
   const schema = parseAvroSchema(JSON.stringify(record('r', { type: 'array', items: 'int' })), 'x.avro')
   const read = avro.record({ '0 f0': avro.array(avro.number((items, item) => items.push(item))) })(schema)
