@@ -118,18 +118,20 @@ function footerOf(location: string, bytes: Uint8Array, size: number): Footer {
   }
 }
 
-let lastSchema: { bytes: Uint8Array; count: number; parsed: ReturnType<typeof parseSchema> } | undefined
+/** A table's files mostly have one schema, and its delete files one or two more. */
+const KEPT_SCHEMAS = 3
+let lastSchemas: { bytes: Uint8Array; count: number; parsed: ReturnType<typeof parseSchema> }[] = []
 
-/** A table's files mostly have one schema, so the last one is kept. */
 function schemaOf(footer: Uint8Array, offsets: readonly number[]): ReturnType<typeof parseSchema> {
   const [start = 0] = offsets
-  const isSame =
-    lastSchema?.count === offsets.length &&
-    compareBytes(lastSchema.bytes, footer.subarray(start, start + lastSchema.bytes.length)) === 0
-  if (!lastSchema || !isSame) {
-    const reader = new ThriftReader(footer, start)
-    const parsed = parseSchema(offsets.map(() => reader.read(SCHEMA_ELEMENT)))
-    lastSchema = { bytes: footer.slice(start, reader.position), count: offsets.length, parsed }
-  }
-  return lastSchema.parsed
+  const known = lastSchemas.find(
+    ({ bytes, count }) =>
+      count === offsets.length && compareBytes(bytes, footer.subarray(start, start + bytes.length)) === 0,
+  )
+  if (known) return known.parsed
+  const reader = new ThriftReader(footer, start)
+  const parsed = parseSchema(offsets.map(() => reader.read(SCHEMA_ELEMENT)))
+  const entry = { bytes: footer.slice(start, reader.position), count: offsets.length, parsed }
+  lastSchemas = [entry, ...lastSchemas].slice(0, KEPT_SCHEMAS)
+  return parsed
 }
