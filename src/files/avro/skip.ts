@@ -42,7 +42,7 @@ export function skipperOf(...types: AvroType[]): Skip {
 export function pairSkipper(pair: AvroType, keys: Iterable<number>): (cursor: Cursor, count: number) => number {
   const [key, value, ...more] = partsOf(pair)
   const isPlain = value && more.length === 0 && isInteger(key) && (isInteger(value) || hasLength(value))
-  const stops = NO_STOPS.slice().fill(isPlain ? 0 : 1)
+  const stops = new Uint8Array(NO_STOPS.length).fill(isPlain ? 0 : 1)
   for (const each of keys) stops[((each << 1) ^ (each >> 31)) & 0x7f] = 1
   const areBytes = isPlain && hasLength(value)
   return (cursor, count) => skipPairs(cursor, count, areBytes, stops)
@@ -67,9 +67,8 @@ function skipPairs(cursor: Cursor, count: number, areBytes: boolean, stops: Uint
 }
 
 function skipBytesByKey(cursor: Cursor, count: number): void {
-  for (let left = count; left > 0; left--) {
-    left = skipPairs(cursor, left, true, NO_STOPS)
-    if (left === 0) return
+  let left = skipPairs(cursor, count, true, NO_STOPS)
+  for (; left > 0; left = skipPairs(cursor, left - 1, true, NO_STOPS)) {
     cursor.skipVarints(1)
     cursor.advance(cursor.number())
   }
