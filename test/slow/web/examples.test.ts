@@ -65,6 +65,8 @@ describe('the page', () => {
     await page.keyboard.press('Enter')
     await range(page).toBe(`Rows 1–20 of ${ids.length}`)
     await page.locator('#rows th button').first().click()
+    // The rows are stored in this order, so only the header shows that the sort has ended.
+    await soon(() => page.locator('#rows th').first().getAttribute('aria-sort')).toBe('ascending')
     await firstColumn(page).toEqual(ids.toReversed().slice(0, 20))
     await page.locator('#rows th button').first().click()
     await firstColumn(page).toEqual(ids.slice(0, 20))
