@@ -37,26 +37,28 @@ export function unsnappy(at: usize, end: usize, start: usize, capacity: u32): i3
   let out = start
   let credit = PAIR_CREDIT
   while (at < end) {
-    // Plain numbers mostly compress to pairs: up to 4 low bytes as a literal, then a copy. One load has both tags.
+    // Plain numbers mostly compress to pairs: up to 4 low bytes as a literal, then a copy.
     if (credit > 0 && end - at > 8 && full - out >= 20) {
       const first = at
       // A pair takes 4 to 7 bytes, and gives at most 20.
       const last = at + min(<u32>(end - at - 8), (<u32>(full - out) / 20) << 2) - 3
       while (at < last) {
-        const word = load<u64>(at)
-        if ((<u32>word & 0xf3) !== 0) break
-        const copy = <u32>((word >> 16) >> ((word + word) & 24))
-        const entry = (copy & 255) << 2
+        const word = load<u32>(at)
+        if ((word & 0xf3) !== 0) break
+        const extra = (word & 255) >> 2
+        // The next pair waits for this, so it comes from a load that need not wait for the literal's length.
+        const kind = (load<u32>(at, 2) >> (word << 1)) & 3
+        const rest = at + extra
+        const entry = (<u32>load<u8>(rest, 2)) << 2
         const length = load<u32>(entry, PAIR_LENGTHS)
-        const distance = load<u32>(entry, DISTANCES) + ((copy >> 8) & load<u32>(entry, DISTANCE_MASKS))
-        const middle = out + (((<u32>word + 4) >> 2) & 7)
+        const distance = load<u32>(entry, DISTANCES) + (load<u16>(rest, 3) & load<u16>(entry, DISTANCE_MASKS))
+        const middle = out + extra + 1
         if (distance < length) break
         if (distance > middle - start) break
-        store<u32>(out, <u32>(word >> 8))
+        store<u32>(out, load<u32>(at, 1))
         v128.store(middle, v128.load(middle - distance))
         out = middle + length
-        // The next load waits for this sum, so its constant is added to the tag, while the copy's tag is shifted out.
-        at = at + (((<u32>word + 12) >> 2) & 7) + (copy & 3)
+        at = rest + kind + 3
       }
       credit += <i32>(at - first) - PAIR_MISS
     }
