@@ -1,6 +1,6 @@
 /** The web's twins against Node's own modules. test/slow/web runs them where they belong. */
 import { randomBytes } from 'node:crypto'
-import { deflateRawSync, gunzipSync, gzipSync } from 'node:zlib'
+import { constants, deflateRawSync, gunzipSync, gzipSync, inflateRawSync } from 'node:zlib'
 import fc from 'fast-check'
 import { LRUCache } from 'lru-cache'
 import { describe, expect, test } from 'vitest'
@@ -11,6 +11,7 @@ import { bucketUrl } from '../../src/platform/web/aws.js'
 import * as codecs from '../../src/platform/web/codecs.js'
 import * as hashes from '../../src/platform/web/hashes.js'
 import { LRUCache as SmallCache } from '../../src/platform/web/lru-cache.js'
+import { Random } from '../pushdown/random.js'
 
 const { inflate } = codecs
 const hex = (bytes) => Buffer.from(bytes).toString('hex')
@@ -40,6 +41,39 @@ describe.each([
       expect(() => inflate(codec, packed.subarray(0, length), 10_000), `at ${length}`).toThrow('cut short')
     }
   })
+})
+
+test.each(['Z_FIXED', 'Z_DEFAULT_STRATEGY'])('inflates matches of every length, near and far, with %s', (strategy) => {
+  const random = new Random(1)
+  const bytes = random.several(2 ** 15, 2 ** 15, () => random.below(256))
+  for (let match = 0; match < 4096; match++) {
+    const distance = 1 + random.below(2 ** ((match % 15) + 1))
+    for (let left = 3 + (match % 256); left > 0; left--) bytes.push(bytes[bytes.length - distance])
+    bytes.push(...random.several(1, 40, () => random.below(150)))
+  }
+  const data = Buffer.from(bytes)
+  const packed = deflateRawSync(data, { level: 9, strategy: constants[strategy] })
+  expect(data.equals(inflate('deflate', packed, data.length))).toBe(true)
+})
+
+/** The last block, with the fixed code: 40,000 times "a", a match with these codes, and the end. */
+function fixedBlock(lengthCode, distanceCode) {
+  const bits = `110${'10010001'.repeat(40_000)}${lengthCode}${distanceCode}${'0'.repeat(32)}`
+  return Uint8Array.from(bits.match(/.{8}/g), (byte) => Number.parseInt([...byte].reverse().join(''), 2))
+}
+
+test('the highest length and distance codes are read, and those past them are damage', () => {
+  const highest = fixedBlock('11000101', '11101')
+  expect(hex(inflate('deflate', highest, 2 ** 20))).toBe(hex(inflateRawSync(highest)))
+  for (const codes of [
+    ['11000110', '00000'],
+    ['11000111', '00000'],
+    ['0000001', '11110'],
+    ['0000001', '11111'],
+  ]) {
+    expect(() => inflateRawSync(fixedBlock(...codes))).toThrow(/invalid .* code/)
+    expect(() => inflate('deflate', fixedBlock(...codes), 2 ** 20), String(codes)).toThrow('damaged')
+  }
 })
 
 test('gzip joins members, skips the optional fields of a header, and allows zeros at the end', () => {

@@ -6,6 +6,7 @@ const LONGEST_CODE: u32 = 15
 const LENGTH_ORDER = memory.data<u8>([16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1, 15])
 
 // An entry is a symbol times 64 plus its code's length, or 0 where no code leads. A shift ignores the symbol.
+// In these two tables, the length counts the symbol's extra bits too.
 const LITERAL_TABLE = memory.data(2 << LONGEST_CODE, 16)
 const DISTANCE_TABLE = memory.data((2 << LONGEST_CODE) + 16, 16)
 /** The entries of the symbols that have a code, in the symbols' order. */
@@ -13,6 +14,38 @@ const USED = memory.data(2 * 330, 2)
 const SORTED = memory.data(2 * 330, 2)
 const STARTS = memory.data(64, 16)
 const CODE_LENGTHS = memory.data(32, 16)
+
+// By symbol, with distances after the literals and lengths: the least value, and how many extra bits add to it.
+const FIRST_DISTANCE: u32 = 288
+const BASES = memory.data(4 * 320, 4)
+const EXTRA_BITS = memory.data(320)
+/** The value of a symbol that must not occur. No length or distance can be so large. */
+const NO_VALUE = u32.MAX_VALUE
+
+/** Each further extra bit serves `1 << step` symbols. Those from `count` to `end` must not occur. */
+function fillValues(first: u32, count: u32, end: u32, least: u32, step: u32): void {
+  for (let code: u32 = 0; first + code < end; code++) {
+    const bits = code < count ? max<u32>(code >> step, 1) - 1 : 0
+    store<u8>(first + code, bits, EXTRA_BITS)
+    store<u32>((first + code) << 2, code < count ? least : NO_VALUE, BASES)
+    least += 1 << bits
+  }
+}
+fillValues(257, 28, FIRST_DISTANCE, 3, 2)
+store<u32>(285 << 2, 258, BASES)
+fillValues(FIRST_DISTANCE, 30, 320, 1, 1)
+
+// The fixed code gives the bytes below 144 eight bits each, from 48 on and highest bit first. By four bits of input:
+// the high half of such a byte, its low half, and whether no such code starts so.
+const HIGH_HALVES = memory.data(16, 16)
+const LOW_HALVES = memory.data(16, 16)
+const OTHER_CODES = memory.data(16, 16)
+for (let bits: u32 = 0; bits < 16; bits++) {
+  const reversed = ((bits & 1) << 3) | ((bits & 2) << 1) | ((bits & 4) >> 1) | (bits >> 3)
+  store<u8>(bits, (reversed - 3) << 4, HIGH_HALVES)
+  store<u8>(bits, reversed, LOW_HALVES)
+  store<u8>(bits, reversed - 3 < 9 ? 0 : 255, OTHER_CODES)
+}
 
 let input: usize = 0
 let position: u32 = 0
@@ -31,7 +64,7 @@ function take(count: u32): u32 {
 }
 
 /** Fills a table that is as wide as the longest code, and returns the mask of its indexes, or -1. */
-function buildTable(used: usize, usedEnd: usize, table: usize): i32 {
+function buildTable(used: usize, usedEnd: usize, table: usize, firstSymbol: u32): i32 {
   for (let at: u32 = 0; at < 64; at += 16) v128.store(STARTS + at, i8x16.splat(0))
   for (let at = used; at < usedEnd; at += 2) {
     const counter = STARTS + ((load<u16>(at) & 15) << 2)
@@ -59,7 +92,7 @@ function buildTable(used: usize, usedEnd: usize, table: usize): i32 {
     for (; size >> (entry & 15) === 0; size <<= 1) {
       for (let i: u32 = 0; i < size << 1; i += 16) v128.store(table + (size << 1) + i, v128.load(table + i))
     }
-    store<u16>(table + (code << 1), entry)
+    store<u16>(table + (code << 1), entry + load<u8>(firstSymbol + (entry >> 6), EXTRA_BITS))
     isFull = code === size - 1
     const carry: u32 = 0x80000000 >>> clz(code ^ (size - 1))
     code = (code & (carry - 1)) | carry
@@ -74,9 +107,9 @@ function readFixedTables(): void {
   for (let symbol: u32 = 0; symbol < 288; symbol++) {
     store<u16>(USED + (symbol << 1), (symbol << 6) | (symbol < 144 || symbol >= 280 ? 8 : symbol < 256 ? 9 : 7))
   }
-  literalMask = buildTable(USED, USED + 2 * 288, LITERAL_TABLE)
+  literalMask = buildTable(USED, USED + 2 * 288, LITERAL_TABLE, 0)
   for (let symbol: u32 = 0; symbol < 32; symbol++) store<u16>(USED + (symbol << 1), (symbol << 6) | 5)
-  distanceMask = buildTable(USED, USED + 2 * 32, DISTANCE_TABLE)
+  distanceMask = buildTable(USED, USED + 2 * 32, DISTANCE_TABLE, FIRST_DISTANCE)
 }
 
 function readDynamicTables(): bool {
@@ -90,7 +123,7 @@ function readDynamicTables(): bool {
     store<u16>(used, (symbol << 6) | load<u8>(CODE_LENGTHS + symbol))
     used += usize(load<u8>(CODE_LENGTHS + symbol) !== 0) << 1
   }
-  const mask = buildTable(USED, used, DISTANCE_TABLE)
+  const mask = buildTable(USED, used, DISTANCE_TABLE, 0)
   if (mask < 0) return false
 
   used = USED
@@ -122,8 +155,8 @@ function readDynamicTables(): bool {
   for (; distances > USED && <u32>load<u16>(distances - 2) >= literals << 6; distances -= 2) {
     store<u16>(distances - 2, load<u16>(distances - 2) - (literals << 6))
   }
-  literalMask = buildTable(USED, distances, LITERAL_TABLE)
-  distanceMask = buildTable(distances, used, DISTANCE_TABLE)
+  literalMask = buildTable(USED, distances, LITERAL_TABLE, 0)
+  distanceMask = buildTable(distances, used, DISTANCE_TABLE, FIRST_DISTANCE)
   return (literalMask | distanceMask) >= 0
 }
 
@@ -136,6 +169,28 @@ function isLiteral(entry: u32): bool {
   return entry - 1 < (END_OF_BLOCK << 6) - 1
 }
 
+/** The length or distance whose code and extra bits start `word`. */
+function valueAt(word: u64, entry: u32, firstSymbol: u32): u32 {
+  const symbol = firstSymbol + (entry >> 6)
+  const codeLength = entry - load<u8>(symbol, EXTRA_BITS)
+  return load<u32>(symbol << 2, BASES) + ((<u32>word & ((1 << entry) - 1)) >> codeLength)
+}
+
+/** Whether four fixed codes of eight-bit literals come next: those that start with 01, 10 or 0011. */
+function startsByteRun(word: u32): bool {
+  return (~((word ^ (word >> 1)) | (~word & (word >> 2) & (word >> 3))) & 0x01010101) === 0
+}
+
+/** Decodes up to 16 of them at once, and returns how many. */
+function takeByteRun(at: u32, out: usize): u32 {
+  const address = input + (at >> 3)
+  const codes = v128.or(i64x2.shr_u(v128.load(address), at & 7), i64x2.shl(v128.load(address, 1), 8 - (at & 7)))
+  const starts = v128.and(codes, i8x16.splat(15))
+  const ends = v128.and(i16x8.shr_u(codes, 4), i8x16.splat(15))
+  v128.store(out, v128.or(i8x16.swizzle(v128.load(HIGH_HALVES), starts), i8x16.swizzle(v128.load(LOW_HALVES), ends)))
+  return ctz(i8x16.bitmask(i8x16.swizzle(v128.load(OTHER_CODES), starts)) | (1 << 16))
+}
+
 /** Decodes one block's symbols to `out`, and returns the length of the whole output. */
 function decodeSymbols(bits: u32, start: usize, out: usize, full: usize): i32 {
   const source = input
@@ -144,40 +199,39 @@ function decodeSymbols(bits: u32, start: usize, out: usize, full: usize): i32 {
   const codesInWord = 57 / max(1, popcnt(mask))
   let at = position
   while (at < bits) {
-    let word = (load<u64>(source + (at >> 3)) >> (at & 7)) << 1
-    let entry = literalEntry(word, mask)
+    const word = load<u64>(source + (at >> 3)) >> (at & 7)
+    let entry = literalEntry(word << 1, mask)
     if (out >= full) return OUTPUT_FULL
     if (isLiteral(entry)) {
+      if (holdsFixedTables && startsByteRun(<u32>word) && full - out > 16) {
+        const count = takeByteRun(at, out)
+        out += count
+        at += count << 3
+        continue
+      }
       const last = out + min<u32>(codesInWord, full - out)
+      let rest = word << 1
       do {
         store<u8>(out++, entry >> 6)
         at += entry & 15
-        word >>= entry
+        rest >>= entry
         if (out === last) break
-        entry = literalEntry(word, mask)
+        entry = literalEntry(rest, mask)
       } while (isLiteral(entry))
       continue
     }
-    at += entry & 15
     if (entry >> 6 === END_OF_BLOCK) {
-      position = at
+      position = at + (entry & 15)
       return <i32>(out - start)
     }
-    // A length code has four lengths to each further extra bit, and a distance code two.
-    const lengthCode = (entry >> 6) - 257
-    const lengthBits: u32 = lengthCode < 4 || lengthCode === 28 ? 0 : (lengthCode >> 2) - 1
-    const base: u32 = lengthCode < 4 ? lengthCode : lengthCode === 28 ? 255 : (4 | (lengthCode & 3)) << lengthBits
-    word >>= entry + 1
-    const length = base + 3 + (<u32>word & ((1 << lengthBits) - 1))
-    word >>= lengthBits
-    const far = <u32>load<u16>((<u32>word & distanceMask) << 1, DISTANCE_TABLE)
-    const farCode = far >> 6
-    const farBits: u32 = farCode < 2 ? 0 : (farCode >> 1) - 1
-    const farBase: u32 = farCode < 2 ? farCode : (2 | (farCode & 1)) << farBits
-    const distance = farBase + 1 + (<u32>(word >> far) & ((1 << farBits) - 1))
-    at += lengthBits + (far & 15) + farBits
-    if (lengthCode > 28 || far === 0 || farCode > 29 || distance > out - start) return DAMAGED
-    if (length > full - out) return OUTPUT_FULL
+    const far = <u32>load<u16>((<u32>(word >> entry) & distanceMask) << 1, DISTANCE_TABLE)
+    at += (entry + far) & 63
+    const length = valueAt(word, entry, 0)
+    const distance = valueAt(word >> entry, far, FIRST_DISTANCE)
+    if (entry === 0) return DAMAGED
+    if (far === 0) return DAMAGED
+    if (distance > out - start) return DAMAGED
+    if (length > full - out) return length === NO_VALUE ? DAMAGED : OUTPUT_FULL
     copyMatch(out, distance, length)
     out += length
   }
