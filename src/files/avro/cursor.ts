@@ -109,6 +109,15 @@ export class Cursor {
     return true
   }
 
+  /** Like `accept`, four bytes at a time. */
+  acceptWords(expected: Int32Array): boolean {
+    const { view, position } = this
+    if (4 * expected.length > this.remaining) return false
+    for (let i = 0; i < expected.length; i++) if (view.getInt32(position + 4 * i, true) !== expected[i]) return false
+    this.position += 4 * expected.length
+    return true
+  }
+
   /** The 16 bytes of a UUID that is stored as a string. */
   uuidText(): Uint8Array {
     const bytes = uuidBytes(this.string())
@@ -123,8 +132,23 @@ export class Cursor {
     return index
   }
 
+  /** `branch(2) === 1`, short enough for V8 to inline. Most of a manifest's fields are unions of null and a value. */
+  isSecondBranch(): boolean {
+    const byte = this.data[this.position]
+    if (byte !== 0 && byte !== 2) return this.branch(2) === 1
+    this.position++
+    return byte === 2
+  }
+
   /** How many items of an array or map follow; 0 ends it. */
   itemCount(): number {
+    const byte = this.data[this.position]
+    if (!(byte < 0x80 && byte < this.remaining) || byte & 1) return this.longerItemCount()
+    this.position++
+    return byte >> 1
+  }
+
+  private longerItemCount(): number {
     let count = this.number()
     if (count < 0) {
       count = -count

@@ -18,7 +18,7 @@ export function unlessNull<Target>(type: AvroType, compile: Compiler<Target>): S
   const branches = type.branches.map((branch) => unlessNull(branch, compile))
   const [first, second] = branches
   if (branches.length === 2 && first === doNothing) {
-    return (cursor, target) => cursor.branch(2) === 0 || second(cursor, target)
+    return (cursor, target) => cursor.isSecondBranch() && second(cursor, target)
   }
   return (cursor, target) => branches[cursor.branch(branches.length)](cursor, target)
 }

@@ -22,7 +22,7 @@ export function skipperOf(...types: AvroType[]): Skip {
   return (cursor) => {
     for (let i = 0; i < layouts.length; i++) {
       const { isOptional, kind, varints, other } = layouts[i]
-      if (isOptional && cursor.branch(2) === 0) continue
+      if (isOptional && !cursor.isSecondBranch()) continue
       if (kind === VARINTS) cursor.skipVarints(varints)
       else if (kind === OTHER) other?.(cursor)
       else {
