@@ -145,9 +145,12 @@ export class Scan implements AsyncIterable<RecordBatch> {
       refuseInParts('Each group of a plan', this.#options, query.select)
       const table = { ...query.table, name: this.#session.name }
       const planned: ScanTask[] = []
-      for await (const some of tasks(io)) for (const task of some) planned.push(task)
-      for (const task of planned)
+      const keep = (task: ScanTask): void => {
+        planned.push(task)
         for (const each of deletesOf(task)) if (isVector(each)) io.metrics.vectors.descriptors++
+      }
+      // A callback, since V8 is slow to optimise a loop in an async function.
+      for await (const some of tasks(io)) some.forEach(keep)
       const { toPlan } = await import('../plan/saved/plan.js')
       return toPlan(withoutSignature({ ...query, table, tasks: planned }), options)
     })

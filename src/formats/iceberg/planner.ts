@@ -4,8 +4,9 @@ import { LakescanError } from '../../errors.js'
 import { THRESHOLDS } from '../../exec/thresholds.js'
 import type { Predicate } from '../../expr/predicate.js'
 import type { Io } from '../../io/io.js'
-import { redact } from '../../io/location.js'
+import { redact, schemeOf } from '../../io/location.js'
 import type { DeleteDescriptor, ScanTask } from '../../plan/task.js'
+import { keepFreedMemory } from '../../platform/node/memory.js'
 import { isTurnDue, takeTurn } from '../../runtime/turns.js'
 import { mapOrdered } from '../../util/concurrent.js'
 import { type ContentFile, columnStats, isVector, refuseIfEncrypted, taskOf } from './content-file.js'
@@ -104,7 +105,9 @@ export class Planner {
   /** Fetches manifests side by side, as far ahead as their sizes allow. */
   open(manifests: readonly ManifestFile[]): AsyncGenerator<OpenManifest> {
     const largest = manifests.reduce((most, { size }) => Math.max(most, size ?? USUAL_MANIFEST_BYTES), 1)
-    const concurrency = Math.min(Math.max(Math.floor(READ_AHEAD_BYTES / largest), 2), MAX_READ_AHEAD)
+    const fitting = Math.min(Math.max(Math.floor(READ_AHEAD_BYTES / largest), 2), MAX_READ_AHEAD)
+    // Local files are read with no wait, so reading ahead would only hold up the first of them.
+    const concurrency = manifests.every(({ path }) => schemeOf(this.view.resolve(path)) === 'file') ? 1 : fitting
     let bytes = 0
     return mapOrdered(manifests, concurrency, async (manifest) => {
       const { path, size, isEncrypted = false } = manifest
@@ -176,6 +179,7 @@ export class Planner {
     if (threads === 1 || bytes < MIN_SHARED_BYTES || manifestBytesSoFar <= THRESHOLDS.manifestBytes) {
       return this.open(manifests)
     }
+    keepFreedMemory()
     const { inflatedAhead } = await import('../../files/avro/inflate-ahead.js')
     return inflatedAhead(this.open(manifests), threads)
   }
