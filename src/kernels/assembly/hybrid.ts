@@ -43,13 +43,16 @@ export function decodeBitmap(at: usize, end: usize, count: u32, out: usize): boo
   while (done < count) {
     // Scattered nulls make a repeated run and a short packed one in turn. One load has the headers of both.
     let pending = <u64>load<u8>(out + (done >> 3)) & lowBits(done & 7)
-    while (at + 12 <= end && done + MAX_PAIRED_REPEATS + 56 <= count) {
+    // Each test has a line of its own, or the compiler would work them all out before it branched.
+    while (at + 12 <= end) {
+      if (done + MAX_PAIRED_REPEATS + 56 > count) break
       const headers = load<u32>(at)
       const isLong = (headers >> 7) & 1
-      const repeats = ((headers & 127) | (((headers >> 8) & 255) * (isLong << 7))) >> 1
-      const rest = (headers >> 8) >> (isLong << 3)
+      const repeats = ((headers & 127) | select<u32>((headers >> 1) & 0x7f80, 0, headers & 128)) >> 1
+      const rest = select<u32>(headers >> 16, headers >> 8, headers & 128)
       const groups = (rest >> 9) & 127
-      if (((headers & 1) | ((rest & 0xf100) ^ 0x100)) !== 0 || repeats - 8 > MAX_PAIRED_REPEATS - 8) break
+      if (((headers & 1) | ((rest & 0xf100) ^ 0x100)) !== 0) break
+      if (repeats - 8 > MAX_PAIRED_REPEATS - 8) break
       const repeated = 0 - <u64>(rest & 1)
       store<u64>(out + (done >> 3), pending | (repeated << (done & 7)))
       v128.store(out + (done >> 3), i64x2.splat(repeated), 8)
@@ -84,6 +87,9 @@ for (let width: u32 = 0; width <= MAX_VECTOR_BITS; width++) {
   }
 }
 
+/** In memory, since V8 builds a constant vector anew each time. */
+const ONE = memory.data<u32>([1])
+
 /** Decodes indexes into a dictionary of `entries` values. */
 export function decodeCodes(at: usize, end: usize, width: u32, count: u32, entries: u32, out: usize): bool {
   const table = UNPACK + min(width, MAX_VECTOR_BITS) * 64
@@ -92,9 +98,11 @@ export function decodeCodes(at: usize, end: usize, width: u32, count: u32, entri
   const shiftLow = v128.load(table, 32)
   const shiftHigh = v128.load(table, 48)
   const keep = i32x4.splat(<u32>lowBits(width))
-  const one = i32x4.splat(1)
+  const one = v128.load32_splat(ONE)
   const repeatedBytes = (width + 7) >> 3
   const repeatedBits = <u32>lowBits(repeatedBytes << 3)
+  const half = width >> 1
+  const vectorMask: u32 = width <= MAX_VECTOR_BITS ? ~31 : 0
   let highest = i32x4.splat(0)
   while (count > 0) {
     const header = <u32>load<u8>(at)
@@ -111,8 +119,8 @@ export function decodeCodes(at: usize, end: usize, width: u32, count: u32, entri
     }
     const last = out + (length << 2)
     if (isPacked) {
-      for (; out + 32 <= last && width <= MAX_VECTOR_BITS; out += 32, data += width) {
-        const second = v128.load(data + (width >> 1))
+      for (const stop = out + ((length << 2) & vectorMask); out < stop; out += 32, data += width) {
+        const second = v128.load(data + half)
         const low = v128.and(i32x4.shr_u(i32x4.mul(i8x16.swizzle(v128.load(data), bytesLow), shiftLow), 7), keep)
         const high = v128.and(i32x4.shr_u(i32x4.mul(i8x16.swizzle(second, bytesHigh), shiftHigh), 7), keep)
         highest = i32x4.max_u(highest, i32x4.max_u(low, high))
