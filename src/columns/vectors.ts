@@ -13,6 +13,9 @@ import { ViewMaker } from './views.js'
 
 /** Strings are copied out this many at a time, so that they pass through the cache and not memory. */
 const STRETCH_ROWS = 2048
+/** In bytes: what `copyEntries` can move for one row, and a window of such rows. */
+const MAX_SHORT_ENTRY = 32
+const MAX_SHORT_TEXT = 2 ** 21
 
 export class ColumnMaker {
   readonly #arena: Arena
@@ -61,8 +64,11 @@ export class ColumnMaker {
     }
     const views = layout === 'view' && this.#views.viewsOf(vector, maxBytes)
     if (views) return { length, nullCount, validity, ...views }
+    const isFixed = type.kind === 'boolean' || byteWidth(type) !== undefined
+    const short = !isFixed && !layout && this.#shortEntries(vector, maxBytes)
+    if (short) return { length, nullCount, validity, ...short }
     const values = plainValues(arena, vector, this.#gathered)
-    if (type.kind === 'boolean' || byteWidth(type) !== undefined) {
+    if (isFixed) {
       if (length * (byteWidth(type) ?? 1) > maxBytes) return undefined
       return { length, nullCount, validity, values: this.#fixedValues(type, values, length) }
     }
@@ -101,6 +107,21 @@ export class ColumnMaker {
       else if (narrow === wide) kernels.gather(narrow, vector.values + start * 4, count, dictionary.values, out)
       else kernels.gatherWidened(narrow, vector.values + start * 4, count, dictionary.values, out)
     })
+  }
+
+  /** A small dictionary of short strings is copied in one pass. Undefined for any other vector. */
+  #shortEntries(
+    { values: codes, length, dictionary }: Vector,
+    maxBytes: number,
+  ): Pick<Column, 'offsets' | 'values'> | undefined {
+    if (!dictionary || dictionary.length * MIN_ROWS_PER_ENTRY > length) return undefined
+    const arena = this.#arena
+    const longest = arena.kernels.longestSpan(dictionary.values, dictionary.length)
+    if (longest > MAX_SHORT_ENTRY || longest * length > Math.min(maxBytes, MAX_SHORT_TEXT)) return undefined
+    const offsets = this.#offsets.reserve(length * 4 + 4)
+    const out = this.#output.reserve(longest * length)
+    const total = arena.kernels.copyEntries(codes, length, dictionary.values, longest, offsets, out)
+    return { offsets: new Int32Array(arena.copy(offsets, length * 4 + 4).buffer), values: arena.copy(out, total) }
   }
 
   #strings(spans: number, offsets: Int32Array): Uint8Array {

@@ -59,10 +59,12 @@ export { unsnappy } from './snappy'
 export { fillEntries, listEntries, sortEntries } from './sort'
 export {
   arrowViews,
+  copyEntries,
   copyFixedSpans,
   copySpans,
   fixedSpans,
   lengthSpans,
+  longestSpan,
   plainSpans,
   spanOffsets,
   usedSpans,

@@ -48,9 +48,7 @@ const SAMPLED_SPANS: u32 = 32
 /** Copies the values one after the other. */
 export function copySpans(spans: usize, count: u32, out: usize): void {
   // Lengths vary unpredictably, so each value gets the moves that the longest of the first few needs.
-  let longest: u32 = 0
-  for (let i: u32 = 0; i < min(count, SAMPLED_SPANS); i++) longest = max(longest, load<u32>(spans + (i << 3), 4))
-  const reach: u32 = longest > 16 ? 48 : 16
+  const reach: u32 = longestSpan(spans, min(count, SAMPLED_SPANS)) > 16 ? 48 : 16
   for (const end = spans + (count << 3); spans < end; spans += 8) {
     const source = <usize>load<u32>(spans)
     const length = load<u32>(spans, 4)
@@ -65,6 +63,34 @@ export function copySpans(spans: usize, count: u32, out: usize): void {
     }
     out += length
   }
+}
+
+export function longestSpan(spans: usize, count: u32): f64 {
+  let longest: u32 = 0
+  for (let i: u32 = 0; i < count; i++) longest = max(longest, load<u32>(spans + (i << 3), 4))
+  return <f64>longest
+}
+
+/**
+ * Copies the dictionary entries that the codes name, writes their Arrow offsets, and returns their total length. None
+ * may be longer than `longest`, nor that more than 32.
+ */
+export function copyEntries(codes: usize, count: u32, spans: usize, longest: u32, offsets: usize, out: usize): u32 {
+  let total: u32 = 0
+  for (let at: u32 = 0; at < count << 2; at += 4) {
+    const span = spans + (load<u32>(codes + at) << 3)
+    const source = <usize>load<u32>(span)
+    store<u32>(offsets + at, total)
+    // A narrower store crosses fewer cache lines.
+    if (longest <= 8) store<u64>(out + total, load<u64>(source))
+    else {
+      v128.store(out + total, v128.load(source))
+      if (longest > 16) v128.store(out + total, v128.load(source, 16), 16)
+    }
+    total += load<u32>(span, 4)
+  }
+  store<u32>(offsets + (count << 2), total)
+  return total
 }
 
 /** Copies values into slots of `length` bytes, with zeros for a null. Returns false if one has another length. */

@@ -145,6 +145,17 @@ test('the kernels, parquet-wasm and the written rows agree over types, nulls, pa
   }
 }, 600_000)
 
+test.each([0, 1, 8, 9, 16, 17, 32, 33])('copies dictionary entries of up to %i bytes whole', async (longest) => {
+  const random = new Random(longest)
+  const text = (length) => String.fromCharCode(...random.several(length, length, () => 33 + random.below(90)))
+  const entries = [null, ...Array.from({ length: longest + 1 }, (_, length) => text(length))]
+  const rows = random.several(5000, 5000, () => ({ c: random.pick(entries) }))
+  const path = join(scratch(), 'data.parquet')
+  writeParquet(path, [field('c', { kind: 'string' })], rows)
+  const table = await (await openTable(path)).scan().toArrow()
+  expect([...table.getChild('c')]).toEqual(rows.map(({ c }) => c))
+})
+
 test('zstd repeats short runs from every short distance', async () => {
   const random = new Random(1)
   const written = new Uint8Array(200_000)
