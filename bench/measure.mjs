@@ -23,7 +23,10 @@ const LONGEST_LIMIT_MS = 30_000
 /** Short runs are noisy, so any reader goes on past the asked number until it has had this long, or this many. */
 const ENOUGH_MS = 1500
 const ENOUGH_RUNS = 21
-const IDLE_MS = 40
+/** Longer than the pauses of an allocator's background thread. */
+const IDLE_MS = 120
+/** The most CPU time in that long: of the whole machine, which counts in ticks of 10 ms, and of the reader before. */
+const IDLE_CPU_MS = { machine: 60, reader: 2 }
 const LONGEST_WAIT_MS = 2000
 const OUR_LIMIT_MS = 600_000
 /** Spark cancels its own query at the limit, and is given this long to do so. */
@@ -215,13 +218,16 @@ function checkAnswer(result, expected) {
   if (result.answer && result.status !== 'failed') result.status = result.answer === expected ? 'right' : 'wrong'
 }
 
-/** The reader before, a JVM above all, may go on compiling and collecting, and that must not fall on the next. */
+let lastReader
+
+/** A JVM goes on compiling after its run, and Polars hands memory back for a second. That must not fall on the next. */
 async function untilIdle() {
-  const busyMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0)
+  const machineMs = () => cpus().reduce((sum, { times }) => sum + times.user + times.nice + times.sys, 0)
+  const readerMs = () => lastReader?.cpuMs() ?? 0
   for (let waited = 0; waited < LONGEST_WAIT_MS; waited += IDLE_MS) {
-    const before = busyMs()
+    const [machine, reader] = [machineMs(), readerMs()]
     await sleep(IDLE_MS)
-    if (busyMs() - before < IDLE_MS / 2) return
+    if (machineMs() - machine < IDLE_CPU_MS.machine && Math.abs(readerMs() - reader) < IDLE_CPU_MS.reader) return
   }
 }
 
@@ -229,5 +235,6 @@ async function runClean(reader, request, killAfterMs) {
   rmSync(OUTPUT, { recursive: true, force: true })
   mkdirSync(OUTPUT)
   await untilIdle()
+  lastReader = reader
   return reader.run(request, killAfterMs)
 }

@@ -1,7 +1,7 @@
 /** The processes that the benchmark starts: the data generator, the readers and the S3 stand-in. */
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs'
+import { closeSync, existsSync, mkdirSync, openSync, readdirSync, readFileSync } from 'node:fs'
 import http from 'node:http'
 import https from 'node:https'
 import { delimiter, dirname, join } from 'node:path'
@@ -107,6 +107,18 @@ export class Reader {
     const status = `/proc/${this.#pid}/status`
     const peak = this.running && existsSync(status) && /VmHWM:\s*(\d+)/.exec(readFileSync(status, 'utf8'))
     return peak ? Number(peak[1]) * 1024 : undefined
+  }
+
+  /** The CPU time of its live threads so far, on systems that have /proc. */
+  cpuMs() {
+    const threads = `/proc/${this.#pid}/task`
+    try {
+      const nanos = readdirSync(threads).map((id) => Number.parseInt(readFileSync(`${threads}/${id}/schedstat`), 10))
+      return nanos.reduce((sum, each) => sum + each) / 1e6
+    } catch {
+      // The process, or one of its threads, has ended.
+      return undefined
+    }
   }
 
   stop() {
