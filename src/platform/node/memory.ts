@@ -2,7 +2,7 @@
 import nodeModule from 'node:module'
 import { totalmem } from 'node:os'
 import { runInNewContext } from 'node:vm'
-import { MessageChannel, type MessagePort } from 'node:worker_threads'
+import { isMainThread, MessageChannel, type MessagePort } from 'node:worker_threads'
 
 /** Just under the largest block that glibc learns from. */
 const LARGE_BLOCK_BYTES = 31 * 2 ** 20
@@ -22,6 +22,14 @@ const USUAL_FLAGS = '--incremental-marking-hard-trigger=0 --concurrent-array-buf
 const LAST_KNOWN_V8 = 14
 const STREAMING_MILLIS = 1000
 
+/**
+ * After an idle spell, V8 lets a heap grow by only 30% between full collections. Before Node 24, a small heap then has
+ * no room for the batches in use, and every few of them set one off. This is V8's own growth for a busy heap.
+ */
+const BUSY_GROWTH_PERCENT = 300
+const SMALL_HEAP_BYTES = 128 * 2 ** 20
+const LAST_CRAMPED_V8 = 12
+
 type Collector = { (): void; (options: { type: 'minor' }): void }
 
 let closedPort: MessagePort | undefined
@@ -29,6 +37,7 @@ let keepsFreedMemory = false
 let droppedSharedBytes = 0
 let collect: Collector | undefined
 let streaming: NodeJS.Timeout | undefined
+let hasBusyGrowth = false
 
 let total: number | undefined
 
@@ -66,9 +75,14 @@ export function keepFreedMemory(): void {
 /** Collects V8's young generation, which takes about a millisecond whatever the size of the heap. */
 export function collectYoung(): void {
   collect ??= globalThis.gc ?? findCollector()
+  const version = Number.parseInt(process.versions.v8, 10)
   if (streaming) streaming.refresh()
-  else if (Number.parseInt(process.versions.v8, 10) <= LAST_KNOWN_V8 && setFlags(STREAMING_FLAGS)) {
+  else if (version <= LAST_KNOWN_V8 && setFlags(STREAMING_FLAGS)) {
     streaming = setTimeout(endStreaming, STREAMING_MILLIS).unref()
+  }
+  // The flag holds for all threads, and a worker's heap says nothing of the app's.
+  if (streaming && version <= LAST_CRAMPED_V8 && isMainThread) {
+    setBusyGrowth(loadV8().getHeapStatistics().used_heap_size < SMALL_HEAP_BYTES)
   }
   collect({ type: 'minor' })
 }
@@ -76,6 +90,12 @@ export function collectYoung(): void {
 function endStreaming(): void {
   streaming = undefined
   setFlags(USUAL_FLAGS)
+  setBusyGrowth(false)
+}
+
+function setBusyGrowth(isWanted: boolean): void {
+  if (isWanted !== hasBusyGrowth) setFlags(`--heap-growing-percent=${isWanted ? BUSY_GROWTH_PERCENT : 0}`)
+  hasBusyGrowth = isWanted
 }
 
 /** Says that this thread is done with some shared memory. V8 does not count that, and so might never collect it. */
@@ -98,11 +118,17 @@ function findCollector(): Collector {
 /** False where the runtime refuses. */
 function setFlags(flags: string): boolean {
   try {
-    // Loaded only now, since it takes a millisecond that a small scan can spare.
-    const { setFlagsFromString }: typeof import('node:v8') = nodeModule.createRequire(process.execPath)('node:v8')
-    for (const flag of flags.split(' ')) setFlagsFromString(flag)
+    for (const flag of flags.split(' ')) loadV8().setFlagsFromString(flag)
     return true
   } catch {
     return false
   }
+}
+
+let v8: typeof import('node:v8') | undefined
+
+/** Loaded only on first use, since it takes a millisecond that a small scan can spare. */
+function loadV8(): typeof import('node:v8') {
+  v8 ??= nodeModule.createRequire(process.execPath)('node:v8') as typeof import('node:v8')
+  return v8
 }
