@@ -80,7 +80,7 @@ export function setBits(bits: usize, start: u32, end: u32): void {
 }
 
 /** The 128 bits from bit `at` on. */
-function vectorAt(bits: usize, at: u32): v128 {
+export function vectorAt(bits: usize, at: u32): v128 {
   const address = select<usize>(bits + (at >> 3), ONES, bits)
   return v128.or(i64x2.shr_u(v128.load(address), at & 7), i64x2.shl(v128.load(address, 1), 8 - (at & 7)))
 }

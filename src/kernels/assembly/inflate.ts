@@ -1,4 +1,5 @@
 // Raw DEFLATE (RFC 1951), tuned for blocks so small that building their tables is most of the work.
+import { vectorAt } from './bits'
 import { copyMatch, DAMAGED, OUTPUT_FULL } from './copy'
 
 const END_OF_BLOCK: u32 = 256
@@ -183,8 +184,7 @@ function startsByteRun(word: u32): bool {
 
 /** Decodes up to 16 of them at once, and returns how many. */
 function takeByteRun(at: u32, out: usize): u32 {
-  const address = input + (at >> 3)
-  const codes = v128.or(i64x2.shr_u(v128.load(address), at & 7), i64x2.shl(v128.load(address, 1), 8 - (at & 7)))
+  const codes = vectorAt(input, at)
   const starts = v128.and(codes, i8x16.splat(15))
   const ends = v128.and(i16x8.shr_u(codes, 4), i8x16.splat(15))
   v128.store(out, v128.or(i8x16.swizzle(v128.load(HIGH_HALVES), starts), i8x16.swizzle(v128.load(LOW_HALVES), ends)))
