@@ -37,7 +37,7 @@ export class AvroFile {
   readonly schemaText: string
   readonly body: Uint8Array
   private readonly header = new Map<string, Uint8Array>()
-  private readonly sync: Int32Array
+  private readonly sync: Uint8Array
 
   constructor(bytes: Uint8Array, location: string) {
     this.location = location
@@ -47,7 +47,7 @@ export class AvroFile {
     for (let count = cursor.itemCount(); count > 0; count = cursor.itemCount()) {
       for (let i = 0; i < count; i++) this.header.set(cursor.string(), cursor.bytes())
     }
-    this.sync = new Int32Array(cursor.fixed(SYNC_BYTES).slice().buffer)
+    this.sync = cursor.fixed(SYNC_BYTES)
     this.body = cursor.fixed(cursor.remaining)
     const schemaText = this.metadata('avro.schema')
     if (schemaText === undefined) throw cursor.damaged('its header has no schema')
@@ -70,7 +70,7 @@ export class AvroFile {
       const count = cursor.number()
       const start = cursor.advance(cursor.number())
       const end = cursor.position
-      if (!cursor.acceptWords(this.sync)) throw cursor.damaged('a sync marker is wrong or missing')
+      if (!cursor.accept(this.sync)) throw cursor.damaged('a sync marker is wrong or missing')
       if (count < 0 || count > LIMITS.metadataBytes) throw cursor.damaged(`a block claims ${count} records`)
       blocks.push({ count, start, end })
     }

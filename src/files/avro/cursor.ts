@@ -109,15 +109,6 @@ export class Cursor {
     return true
   }
 
-  /** Like `accept`, four bytes at a time. */
-  acceptWords(expected: Int32Array): boolean {
-    const { view, position } = this
-    if (4 * expected.length > this.remaining) return false
-    for (let i = 0; i < expected.length; i++) if (view.getInt32(position + 4 * i, true) !== expected[i]) return false
-    this.position += 4 * expected.length
-    return true
-  }
-
   /** The 16 bytes of a UUID that is stored as a string. */
   uuidText(): Uint8Array {
     const bytes = uuidBytes(this.string())
