@@ -117,6 +117,8 @@ export function memberOf(value: ThriftValue): Member {
 }
 
 export class ThriftReader {
+  /** If a full collection finds none alive, V8 forgets their layout, and drops the code that it compiled for them. */
+  static readonly specimen = new ThriftReader(new Uint8Array(0))
   position: number
   readonly #bytes: Uint8Array
   readonly #end: number
