@@ -1,6 +1,8 @@
+import { once } from 'node:events'
 import v8, { cachedDataVersionTag } from 'node:v8'
+import { Worker } from 'node:worker_threads'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { collectYoung } from '../../src/platform/node/memory.js'
+import { collectYoung, withoutMemoryReducer } from '../../src/platform/node/memory.js'
 
 test("V8's flags are put back a second after the last young collection", () => {
   vi.useFakeTimers()
@@ -41,3 +43,19 @@ test.runIf(Number.parseInt(process.versions.node, 10) < 24)(
     expect(growths()).toEqual(['300', '0', '300', '0'])
   },
 )
+
+test('the memory reducer is off only until the last worker has started, ended or failed to start', async () => {
+  const start = (source) => withoutMemoryReducer(() => new Worker(source, { eval: true }))
+  const setFlags = vi.spyOn(v8, 'setFlagsFromString')
+  onTestFinished(() => setFlags.mockRestore())
+  const offAndOn = [['--no-memory-reducer'], ['--memory-reducer']]
+
+  const workers = [start(''), start('')]
+  expect(setFlags.mock.calls).toEqual(offAndOn.slice(0, 1))
+  await Promise.all(workers.map((worker) => once(worker, 'exit')))
+  expect(setFlags.mock.calls.splice(0)).toEqual(offAndOn)
+  await start('').terminate()
+  expect(setFlags.mock.calls.splice(0)).toEqual(offAndOn)
+  expect(() => start(undefined)).toThrow(TypeError)
+  expect(setFlags.mock.calls).toEqual(offAndOn)
+})

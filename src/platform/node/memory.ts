@@ -2,7 +2,7 @@
 import nodeModule from 'node:module'
 import { totalmem } from 'node:os'
 import { runInNewContext } from 'node:vm'
-import { isMainThread, MessageChannel, type MessagePort } from 'node:worker_threads'
+import { isMainThread, MessageChannel, type MessagePort, type Worker } from 'node:worker_threads'
 
 /** Just under the largest block that glibc learns from. */
 const LARGE_BLOCK_BYTES = 31 * 2 ** 20
@@ -38,6 +38,7 @@ let droppedSharedBytes = 0
 let collect: Collector | undefined
 let streaming: NodeJS.Timeout | undefined
 let hasBusyGrowth = false
+let startingWorkers = 0
 
 let total: number | undefined
 
@@ -75,7 +76,7 @@ export function keepFreedMemory(): void {
 /** Collects V8's young generation, which takes about a millisecond whatever the size of the heap. */
 export function collectYoung(): void {
   collect ??= globalThis.gc ?? findCollector()
-  const version = Number.parseInt(process.versions.v8, 10)
+  const version = v8Version()
   if (streaming) streaming.refresh()
   else if (version <= LAST_KNOWN_V8 && setFlags(STREAMING_FLAGS)) {
     streaming = setTimeout(endStreaming, STREAMING_MILLIS).unref()
@@ -98,6 +99,26 @@ function setBusyGrowth(isWanted: boolean): void {
   hasBusyGrowth = isWanted
 }
 
+/**
+ * V8's memory reducer collects a thread that has been idle for 8 s. That drops the code compiled for the last scan, and
+ * leaves so tight a heap that the next one runs full collections. V8 reads the flag only as it makes the thread's heap.
+ */
+export function withoutMemoryReducer(start: () => Worker): Worker {
+  if (v8Version() > LAST_KNOWN_V8) return start()
+  const restore = (): boolean => --startingWorkers === 0 && setFlags('--memory-reducer')
+  if (startingWorkers++ === 0) setFlags('--no-memory-reducer')
+  try {
+    const worker = start()
+    return worker.once('exit', restore).once('online', () => {
+      worker.off('exit', restore)
+      restore()
+    })
+  } catch (error) {
+    restore()
+    throw error
+  }
+}
+
 /** Says that this thread is done with some shared memory. V8 does not count that, and so might never collect it. */
 export function dropShared(bytes: number): void {
   droppedSharedBytes += bytes
@@ -113,6 +134,10 @@ function findCollector(): Collector {
   const found: Collector | undefined = runInNewContext('globalThis.gc')
   setFlags('--no-expose-gc')
   return found ?? (() => {})
+}
+
+function v8Version(): number {
+  return Number.parseInt(process.versions.v8, 10)
 }
 
 /** False where the runtime refuses. */

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs'
 import { availableParallelism } from 'node:os'
 import { MessageChannel, parentPort, receiveMessageOnPort, type Transferable, Worker } from 'node:worker_threads'
 import { messageOf } from '../../errors.js'
+import { withoutMemoryReducer } from './memory.js'
 
 export type { Transferable }
 
@@ -28,7 +29,7 @@ export function startThread<Message>(
   // The parent's flags are for its own script. Unless it is told the type, Node parses the source once more to find out.
   const execArgv = ['--input-type=commonjs']
   const env = { ...process.env, NODE_OPTIONS: '' }
-  const worker = new Worker(source, { eval: true, execArgv, resourceLimits, env })
+  const worker = withoutMemoryReducer(() => new Worker(source, { eval: true, execArgv, resourceLimits, env }))
   worker.on('message', onMessage)
   worker.on('error', (error) => onDeath(messageOf(error)))
   worker.on('messageerror', (error) => onDeath(messageOf(error)))
