@@ -26,7 +26,7 @@ import { BatchGatherer } from './sinks/batches.js'
 import { AggregateMerger } from './sinks/merge-aggregates.js'
 import { type AggregateTypes, joinPartials } from './sinks/partition-aggregates.js'
 import { batchSchemaOf, type SinkScan } from './sinks/sinks.js'
-import { type GroupedTask, NO_BUDGET, TaskGroupReader, TooLarge } from './task-group.js'
+import { type GroupedTask, type GroupLimits, NO_BUDGET, TaskGroupReader, TooLarge } from './task-group.js'
 
 /** Less output does not repay a mailbox. */
 const MIN_MAILBOX_BYTES = 2 ** 20
@@ -63,12 +63,11 @@ interface FetchRequest {
   readonly ranges: readonly (readonly ByteRange[])[]
 }
 
-interface OpenGroupRequest {
+interface OpenGroupRequest extends GroupLimits {
   readonly kind: 'open-group'
   readonly groupId: number
   readonly delegation: Delegation
   readonly tasks: readonly GroupedTask[]
-  readonly maxBytes?: number
 }
 
 export type ScanRequest =
@@ -178,9 +177,10 @@ export function scanService(setup: ScanSetup): Service<ScanRequest, StepReply | 
     }
   }
 
-  async function openGroup(io: Io, { groupId, tasks, maxBytes }: OpenGroupRequest): Promise<Envelope<IoResult>> {
+  async function openGroup(io: Io, request: OpenGroupRequest): Promise<Envelope<IoResult>> {
+    const { groupId, tasks } = request
     const unpacked = tasks.map(({ task, deletes }) => ({ task, deletes: tables.unpack(deletes) }))
-    const { reader, failure } = await TaskGroupReader.open(io, scan, unpacked, maxBytes)
+    const { reader, failure } = await TaskGroupReader.open(io, scan, unpacked, request)
     if (!(failure instanceof HandedBack)) groups.set(groupId, reader)
     if (failure !== undefined) throw failure
     if (!reader.isRead) return { value: {} }

@@ -9,17 +9,19 @@ import { closeReader, park } from './idle-readers.js'
 import { openTask } from './open.js'
 import { RowGroupReader } from './reader.js'
 import { type Step, type StepBudget, type TaskDeletes, valuesInRow } from './row-group.js'
-import { givesRows, type SinkScan } from './sinks/sinks.js'
+import { givesOneRow, givesRows, type SinkScan } from './sinks/sinks.js'
 
 /** So many values take about a millisecond, which the requests under way can spare. */
 const MAX_VALUES_ON_ARRIVAL = 2 ** 17
+/** Where no other scan waits, and the totals cannot grow with the file. */
+const MAX_VALUES_ALONE = 2 ** 21
 export const NO_BUDGET: StepBudget = {
   bytes: Number.POSITIVE_INFINITY,
   milliseconds: Number.POSITIVE_INFINITY,
   windowBytes: Number.POSITIVE_INFINITY,
 }
 
-/** The scans in which a file's output was larger than the file. Only a file's size is set aside before its turn. */
+/** The scans in which a file's output was larger than the memory that is set aside for it before its turn. */
 const outgrowing = new WeakSet<SinkScan>()
 
 export interface TaskGroup {
@@ -39,6 +41,11 @@ export interface GroupedTask {
   readonly deletes: TaskDeletes
 }
 
+export interface GroupLimits extends Pick<TaskGroup, 'maxBytes'> {
+  /** Whether the scan has the workers to itself. */
+  readonly isAlone: boolean
+}
+
 export class TaskGroupReader {
   readonly #scan: SinkScan
   /** In the place of one that was read on arrival is the step that read it. */
@@ -55,11 +62,12 @@ export class TaskGroupReader {
     io: Io,
     scan: SinkScan,
     tasks: readonly GroupedTask[],
-    maxBytes?: number,
+    { maxBytes, isAlone }: GroupLimits,
   ): Promise<{ reader: TaskGroupReader; failure?: unknown }> {
     const opener = { io, scan, rowsWanted: () => Number.POSITIVE_INFINITY }
     // Tasks of one file may share a request, whose bytes none of them may then free.
     const areDistinct = new Set(tasks.map(({ task }) => task.location)).size === tasks.length
+    const maxValues = isAlone && givesOneRow(scan.sink) ? MAX_VALUES_ALONE : MAX_VALUES_ON_ARRIVAL
     const pending = tasks.map(async ({ task, deletes }) => {
       const groups = await openTask(opener, task, () => deletes)
       if (maxBytes && sizeOfRanges(groups.flatMap((one) => rangesOf(one))) > maxBytes) throw new TooLarge()
@@ -67,7 +75,7 @@ export class TaskGroupReader {
         (await passesDictionaries(opener, one)) ? [await fetchRowGroup(one)] : [],
       )
       const all = (await Promise.all(fetched)).flat()
-      const step = areDistinct && all.length === 1 && readOnArrival(scan, all[0], task.size)
+      const step = areDistinct && all.length === 1 && readOnArrival(scan, all[0], maxValues, maxBytes ?? task.size)
       return step ? [step] : all
     })
     const reader = new TaskGroupReader(scan)
@@ -143,16 +151,21 @@ export class TaskGroupReader {
  * Counts or aggregates a small fetched file without waiting for its turn. Its bytes are then still in the CPU's cache,
  * and its footer dies before the collector has copied it. Undefined if it must wait.
  */
-function readOnArrival(scan: SinkScan, group: FetchedRowGroup, fileSize: number): Step<unknown> | undefined {
+function readOnArrival(
+  scan: SinkScan,
+  group: FetchedRowGroup,
+  maxValues: number,
+  setAside: number,
+): Step<unknown> | undefined {
   const { format, task } = group
   const end = task.layout.rowCount
-  const isSmall = 'segments' in task.bytes && end * Math.max(1, valuesInRow(task.layout)) <= MAX_VALUES_ON_ARRIVAL
+  const isSmall = 'segments' in task.bytes && end * Math.max(1, valuesInRow(task.layout)) <= maxValues
   if (!isSmall || givesRows(scan.sink) || outgrowing.has(scan)) return undefined
   const reader = new RowGroupReader(scan, format, task)
   const step = reader.step({ start: 0, end }, 0, NO_BUDGET)
   reader.close()
   freeBuffers(fetchedBytes(group))
-  if (step.bytes > fileSize) outgrowing.add(scan)
+  if (step.bytes > setAside) outgrowing.add(scan)
   return step
 }
 

@@ -118,7 +118,8 @@ export class ScanWorkers {
     const reply = await this.#callIo((worker) => {
       pinned = worker
       const sent = grouped.map(({ task, deletes }) => ({ task, deletes: this.#tables.pack(deletes, worker) }))
-      return { value: { kind: 'open-group', groupId, delegation, tasks: sent, maxBytes }, transfer }
+      const isAlone = !isPoolShared()
+      return { value: { kind: 'open-group', groupId, delegation, tasks: sent, maxBytes, isAlone }, transfer }
     })
     if (!reply) return undefined
     return {

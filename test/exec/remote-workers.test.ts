@@ -1,10 +1,12 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { Socket } from 'node:net'
 import { join } from 'node:path'
-import { afterAll, afterEach, beforeAll, describe, expect, test, vi } from 'vitest'
+import { Worker } from 'node:worker_threads'
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest'
 import { THRESHOLDS } from '../../src/exec/thresholds.js'
 import { encodeThrift } from '../../src/files/parquet/thrift-writer.js'
 import { openTable } from '../../src/index.js'
+import { PoolClient } from '../../src/runtime/pool.js'
 import { INT32, INT64, STRING } from '../../src/schema/types.js'
 import { setProxyVariables, startProxy } from '../support/proxy.js'
 import { int32s, rawParquet } from '../support/raw-parquet.js'
@@ -129,6 +131,26 @@ describe('an aggregate over many files that are too large for a task group', () 
     expect(scan.metrics).toMatchObject({ files: { read: files }, rows: { deleted: files } })
     expect(scan.metrics.io.requests).toBe(s3.requests.length)
   })
+})
+
+test.each([
+  ['a sum is read on arrival', 'sum(id)', false, 0],
+  ['a sum waits for its turn beside another scan', 'sum(id)', true, 2],
+  ['a count of distinct values waits for its turn', 'count(DISTINCT id)', false, 2],
+])('in files of many rows, %s', async (_, aggregate, isShared, steps) => {
+  THRESHOLDS.groupBytes = 2 ** 21
+  const other = isShared ? new PoolClient({ service: 'scan' }, 1) : undefined
+  onTestFinished(() => {
+    THRESHOLDS.groupBytes = 2 ** 20
+    other?.close()
+  })
+  const sent = vi.spyOn(Worker.prototype, 'postMessage')
+  const [row] = await (await scanOf('large', {}, { columns: [aggregate] })).toArrow()
+  const ids = liveIds('large')
+  expect(Number(row.toArray()[0])).toBe(aggregate === 'sum(id)' ? ids.reduce((sum, id) => sum + id) : ids.length)
+  const kinds = sent.mock.calls.map(([{ request }]) => request?.kind)
+  expect(kinds.filter((kind) => kind === 'open-group')).toHaveLength(2)
+  expect(kinds.filter((kind) => kind === 'step-group')).toHaveLength(steps)
 })
 
 test('a cached bloom filter of unrecorded length outlives the bytes of its small file', async () => {

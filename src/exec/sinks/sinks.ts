@@ -53,6 +53,13 @@ export function givesRows({ kind }: SinkSpec): boolean {
   return kind === 'batches' || kind === 'projection' || kind === 'lines' || kind === 'rows'
 }
 
+/** Whether its totals stay small however many rows it takes. */
+export function givesOneRow(sink: SinkSpec): boolean {
+  if (sink.kind !== 'aggregate') return sink.kind === 'count'
+  const { groupBy, aggregates } = sink.aggregation
+  return groupBy.length === 0 && aggregates.every(({ fn }) => fn !== 'distinct')
+}
+
 /** The fields that the sink reads as vectors, and not as output columns. */
 export function sinkOperandIds(sink: SinkSpec): number[] {
   if (sink.kind === 'positions') return POSITION_DELETE_SCHEMA.fields.map(({ id }) => id)
