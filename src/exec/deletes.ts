@@ -5,7 +5,13 @@ import { POSITION_DELETE_SCHEMA } from '../../deletes/positions.js'
 import type { RowSet } from '../../deletes/row-set.js'
 import type { FileRef, Io } from '../io/io.js'
 import type { TaskStream } from '../plan/snapshot.js'
-import type { DeleteDescriptor, EqualityDeletes, PositionDeletes, ScanTask } from '../plan/task.js'
+import {
+  type DeleteDescriptor,
+  type EqualityDeletes,
+  isVector,
+  type PositionDeletes,
+  type ScanTask,
+} from '../plan/task.js'
 import { sizeOf } from '../runtime/buffers.js'
 import { collect } from '../util/concurrent.js'
 import { keyFieldsOf, readKeyTable } from './equality-keys.js'
@@ -26,6 +32,8 @@ const ENTRY_BYTES = 512
 const GUESSED_ROW_BYTES = 100
 /** How far planning runs ahead once it meets equality deletes: in tasks, and in the entries of their lists of deletes. */
 const PLAN_AHEAD = { tasks: 50_000, deletes: 5_000_000 }
+
+const NO_DELETE_FILES: TaskDeletes = { deleted: { rows: [], probes: [] } }
 
 export class DeleteLoader {
   readonly #io: Io
@@ -110,6 +118,7 @@ export class DeleteLoader {
 
   /** What delete files remove. Vectors are loaded with the task's footer, on any thread. */
   async load(task: ScanTask): Promise<TaskDeletes> {
+    if (!task.onlyDeletedBy && (task.deletes ?? []).every(isVector)) return NO_DELETE_FILES
     const claims = hasKeys(task) ? this.#claimsOf(task) : []
     const [deleted, only] = await Promise.all([
       this.#filterOf(task, task.deletes ?? [], claims[0]),

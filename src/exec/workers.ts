@@ -34,6 +34,7 @@ export class ScanWorkers {
   readonly #client: PoolClient<ScanRequest, unknown>
   readonly #unread = new Set<Mailbox>()
   readonly #tables = new SentTables<PoolWorker>()
+  #delegating = Promise.resolve<Delegation | undefined>(undefined)
   #lastId = 0
   #handBacks = 0
   #isClosed = false
@@ -140,9 +141,11 @@ export class ScanWorkers {
     this.#client.close()
   }
 
+  /** One at a time, so that the first requests are under way while the others are signed. */
   async #delegate(locations: readonly string[]): Promise<Delegation | undefined> {
     if (this.#handBacks >= MAX_HAND_BACKS_IN_A_ROW) return undefined
-    return this.#io.delegate(locations).catch(() => undefined)
+    this.#delegating = this.#delegating.then(() => this.#io.delegate(locations)).catch(() => undefined)
+    return this.#delegating
   }
 
   /** Undefined if the work was handed back. Only its traffic is counted then, since it will be done again. */

@@ -53,12 +53,15 @@ export class Network {
     const { dataBytes, directory, retry } = this.#settings
     if (this.#options.fetch || dataBytes > 0 || directory !== undefined) return undefined
     const files = new Map<string, DelegatedFile>()
+    const scopes = new Map<ScopedStore, string>()
     for (const location of new Set(locations)) {
       const store = await this.#storeOf(location)
       const read = await store.prepareRead?.(location, signal)
       if (!read) return undefined
       const { endpoint, readsSuffixes } = store
-      files.set(location, { read, endpoint, readsSuffixes, scope: await unlessAborted(store.scope(), signal) })
+      const scope = scopes.get(store) ?? (await unlessAborted(store.scope(), signal))
+      scopes.set(store, scope)
+      files.set(location, { read, endpoint, readsSuffixes, scope })
     }
     this.#transportSettings ??= transportSettingsOf(this.#options)
     return { files, retry, transport: this.#transportSettings }
