@@ -4,7 +4,7 @@ import type { PrunedRowGroup } from './open.js'
 import { guessRowBytes, type Morsel, minWindowBytes, type StepRunner } from './row-group.js'
 import { THRESHOLDS } from './thresholds.js'
 
-const MORSEL_ROW_STEP = 65536
+const MORSEL_ROW_STEP = 32768
 
 export type RowGroup = Omit<PrunedRowGroup, 'file'>
 
@@ -19,16 +19,18 @@ export class MorselSizer {
   }
 
   /** Where the first morsel of `rest` ends. */
-  endOf(group: RowGroup, isLocal: boolean, rest: Morsel, maxRows = Number.POSITIVE_INFINITY): number {
+  endOf(group: RowGroup, isLocal: boolean, rest: Morsel, maxRows: number): number {
     const { layout, ranges } = group.task
     const byOutput = Math.max(this.#morselBytes, 2 * minWindowBytes(layout)) / Math.max(this.#rowBytes(group), 1)
     const fitting = Math.min(THRESHOLDS.maxMorselRows, byOutput, maxRows)
-    const rows =
-      fitting < MORSEL_ROW_STEP / 2 ? Math.ceil(fitting) : Math.round(fitting / MORSEL_ROW_STEP) * MORSEL_ROW_STEP
     const from = Math.max(ranges.find((range) => range[1] > rest.start)?.[0] ?? rest.end, rest.start)
-    const end = group.format.splitRow(layout, from + rows / 2, from + rows, isLocal)
-    const last = Math.min(ranges.at(-1)?.[1] ?? 0, rest.end)
-    return end === undefined || last - end < rows / 4 ? rest.end : end
+    const left = Math.min(ranges.at(-1)?.[1] ?? 0, rest.end) - from
+    // Each morsel costs a call and some pages that are decoded twice, and a short one lets its worker run dry.
+    const count = Math.round(left / fitting)
+    if (count < 2) return rest.end
+    const even = left / count
+    const rows = even < MORSEL_ROW_STEP ? Math.ceil(even) : Math.round(even / MORSEL_ROW_STEP) * MORSEL_ROW_STEP
+    return group.format.splitRow(layout, from + rows / 2, from + rows, isLocal) ?? rest.end
   }
 
   /** What one step of the morsel may give. */

@@ -48,8 +48,8 @@ const MAX_COLUMN_SKEW = 4
 /** With fewer files, some threads would wait for the last of them. */
 const MIN_FILES_FOR_THREAD = 4
 const MAX_STEP_BYTES = 48 * MiB
-/** A morsel that is a little larger than guessed should still take one step. */
-const MORSEL_PART_OF_STEP = 3 / 4
+/** A row group of one and a half morsels is not cut, and should still take one step. */
+const MORSEL_PART_OF_STEP = 2 / 3
 const PARTS_AT_ONCE = 8
 /** The part of the budget that all threads' idle readers may hold. */
 const IDLE_READERS_PART = 1 / 8
@@ -258,7 +258,7 @@ export class Scheduler {
       let bytes = 0
       for (const maxBytes = this.#partBytes; start < whole.end && bytes < maxBytes; ) {
         const maxRows = isOversized ? (maxBytes / storedBytes) * rowsIn(ranges) : Number.POSITIVE_INFINITY
-        const morsel = { start, end: this.#sizer.endOf(group, false, { start, end: whole.end }, maxRows) }
+        const morsel = this.#firstMorsel(group, false, { start, end: whole.end }, maxRows)
         morsels.push(morsel)
         bytes += isOversized ? sizeOfRanges(rangesOf(group, morsel)) : 0
         start = morsel.end
@@ -313,10 +313,16 @@ export class Scheduler {
     if (!workers) return yield this.#onThisThread(group, bytes, rows)
     const onWorker = this.#onWorkers(workers, group, 'path' in bytes ? bytes : NO_BYTES, rows)
     for (let { start } = rows; start < rows.end; ) {
-      const morsel = { start, end: this.#sizer.endOf(group, 'path' in bytes, { start, end: rows.end }) }
+      const morsel = this.#firstMorsel(group, 'path' in bytes, { start, end: rows.end })
       yield onWorker(morsel, 'path' in bytes ? undefined : copyOf(bytes.segments, rangesOf(group, morsel)))
       start = morsel.end
     }
+  }
+
+  /** In a short scan it is no more than one thread's share, so that each thread has work. */
+  #firstMorsel(group: RowGroup, isLocal: boolean, rest: Morsel, maxRows = Number.POSITIVE_INFINITY): Morsel {
+    const share = Math.max(this.#values / this.threadsInUse, THRESHOLDS.scanValues) / valuesInRow(group.task.layout)
+    return { start: rest.start, end: this.#sizer.endOf(group, isLocal, rest, Math.min(maxRows, share)) }
   }
 
   #onThisThread({ format, task }: RowGroup, bytes: FileBytes, morsel: Morsel): Ready {

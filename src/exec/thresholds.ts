@@ -7,7 +7,7 @@ export const THRESHOLDS = {
   /** A smaller row group takes less time to decode than to send. */
   rowGroupValues: 50_000,
   /** About how much output a morsel has. */
-  morselBytes: 24 * MiB,
+  morselBytes: 32 * MiB,
   maxMorselRows: 2 ** 20,
   /** The size of a task group, and so of the largest file in one. */
   groupBytes: 4 * MiB,
