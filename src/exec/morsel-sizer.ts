@@ -10,10 +10,10 @@ export type RowGroup = Omit<PrunedRowGroup, 'file'>
 
 export class MorselSizer {
   readonly #givesRows: boolean
-  readonly #morselBytes: number
+  readonly #morselBytes: () => number
   #bytesPerRow?: number
 
-  constructor(givesRows: boolean, morselBytes: number) {
+  constructor(givesRows: boolean, morselBytes: () => number) {
     this.#morselBytes = morselBytes
     this.#givesRows = givesRows
   }
@@ -21,7 +21,7 @@ export class MorselSizer {
   /** Where the first morsel of `rest` ends. */
   endOf(group: RowGroup, isLocal: boolean, rest: Morsel, maxRows: number): number {
     const { layout, ranges } = group.task
-    const byOutput = Math.max(this.#morselBytes, 2 * minWindowBytes(layout)) / Math.max(this.#rowBytes(group), 1)
+    const byOutput = Math.max(this.#morselBytes(), 2 * minWindowBytes(layout)) / Math.max(this.#rowBytes(group), 1)
     const fitting = Math.min(THRESHOLDS.maxMorselRows, byOutput, maxRows)
     const from = Math.max(ranges.find((range) => range[1] > rest.start)?.[0] ?? rest.end, rest.start)
     const left = Math.min(ranges.at(-1)?.[1] ?? 0, rest.end) - from

@@ -105,10 +105,7 @@ export class Scheduler {
     this.#account = account
     this.#ramp = ramp
     this.#stepBytes = stepBytes ?? MAX_STEP_BYTES
-    this.#sizer = new MorselSizer(
-      this.#givesRows,
-      Math.min(THRESHOLDS.morselBytes, this.#stepBytes * MORSEL_PART_OF_STEP),
-    )
+    this.#sizer = new MorselSizer(this.#givesRows, () => this.#morselBytes)
   }
 
   /** How many threads the scan runs on so far. */
@@ -142,6 +139,12 @@ export class Scheduler {
 
   get #givesRows(): boolean {
     return givesRows(this.#opener.scan.sink)
+  }
+
+  /** Where memory is short, morsels shrink along with the steps, but only so far. They then take several steps. */
+  get #morselBytes(): number {
+    const step = Math.max(this.portion, Math.min(this.#stepBytes, MAX_STEP_BYTES / 2))
+    return Math.min(THRESHOLDS.morselBytes, step * MORSEL_PART_OF_STEP)
   }
 
   get #partBytes(): number {
