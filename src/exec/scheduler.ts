@@ -141,10 +141,10 @@ export class Scheduler {
     return givesRows(this.#opener.scan.sink)
   }
 
-  /** Where memory is short, morsels shrink along with the steps, but only so far. They then take several steps. */
+  /** Where memory is short, morsels are half as large. Under a still tighter budget, each takes several steps. */
   get #morselBytes(): number {
-    const step = Math.max(this.portion, Math.min(this.#stepBytes, MAX_STEP_BYTES / 2))
-    return Math.min(THRESHOLDS.morselBytes, step * MORSEL_PART_OF_STEP)
+    const most = THRESHOLDS.morselBytes / (this.portion < this.#stepBytes ? 2 : 1)
+    return Math.min(most, this.#stepBytes * MORSEL_PART_OF_STEP)
   }
 
   get #partBytes(): number {
