@@ -58,7 +58,7 @@ export class ScanWorkers {
       let pinned: PoolWorker | undefined
       let from = morsel.start
       return async (portion) => {
-        const reply = await this.#step((worker) => {
+        const request = (worker: PoolWorker): Envelope<ScanRequest> => {
           const sent = holders.has(worker) ? undefined : packTask(this.#tables.pack(task, worker))
           holders.add(worker)
           const fetched = pinned ? undefined : bytes
@@ -75,7 +75,8 @@ export class ScanWorkers {
             budget: budgetOf(portion),
           } as const
           return { value, transfer: [...(sent?.transfer ?? []), ...(fetched ? transferOf(fetched) : [])] }
-        }, pinned)
+        }
+        const reply = await this.#step(request, pinned, holders)
         const { next = morsel.end } = reply
         rowsLeft -= next - from
         from = next
@@ -160,8 +161,8 @@ export class ScanWorkers {
     return handedBack ? undefined : reply
   }
 
-  async #step(request: (worker: PoolWorker) => Envelope<ScanRequest>, worker?: PoolWorker): Promise<StepReply> {
-    const reply = (await this.#client.call(request, worker)) as StepReply
+  async #step(...call: Parameters<PoolClient<ScanRequest, unknown>['call']>): Promise<StepReply> {
+    const reply = (await this.#client.call(...call)) as StepReply
     return reply.mailbox ? { ...reply, outputs: this.#pending(reply.mailbox) } : reply
   }
 

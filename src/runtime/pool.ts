@@ -25,6 +25,8 @@ interface Call {
   readonly request: (worker: PoolWorker) => Envelope<unknown>
   /** The only worker that can answer it. */
   readonly worker?: PoolWorker
+  /** Those that would answer it with less work. The set may grow while the call waits. */
+  readonly preferred?: ReadonlySet<PoolWorker>
   /** It mostly waits for the network, and so leaves its worker free for other calls. */
   readonly isIo?: boolean
   resolve(reply: unknown): void
@@ -68,12 +70,19 @@ export class PoolClient<Request, Reply> {
     return areWorkersReady(threads) && workers.slice(0, threads).every((worker) => worker?.worksOnlyFor(this.#client))
   }
 
-  /** Runs a request on `worker`, or else on the idlest. It is made only then, so it can leave out what that one has. */
-  call(request: (worker: PoolWorker) => Envelope<Request>, worker?: PoolWorker): Promise<Reply> {
+  /**
+   * Runs a request on `worker`, or else on the idlest. While all are busy, it waits for one of `preferred`, if there is
+   * any. It is made only then, so it can leave out what its worker has.
+   */
+  call(
+    request: (worker: PoolWorker) => Envelope<Request>,
+    worker?: PoolWorker,
+    preferred?: ReadonlySet<PoolWorker>,
+  ): Promise<Reply> {
     const client = this.#client
     return new Promise((resolve, reject) => {
       if (this.#isClosed) return reject(ended())
-      client.queue.push({ client, request, worker, resolve, reject })
+      client.queue.push({ client, request, worker, preferred, resolve, reject })
       waiting.add(client)
       dispatch()
     })
@@ -129,15 +138,24 @@ function startNext(): boolean {
   if (turns % STRICT_TURN_EVERY !== 0) clients.sort((a, b) => used(a) - used(b))
   for (const client of clients) {
     const idlest = leastOf(client.threads, (worker) => worker.load)
-    const next = client.queue.findIndex(({ worker = workers[idlest] }) => (worker?.load ?? 0) < REQUESTS_PER_WORKER)
+    const hasRoom = (call: Call): boolean =>
+      ((call.worker ?? workers[placeFor(call, idlest)])?.load ?? 0) < REQUESTS_PER_WORKER
+    const next = client.queue.findIndex(hasRoom)
     if (next < 0) continue
     const [call] = client.queue.splice(next, 1)
     waiting.delete(client)
     if (client.queue.length > 0) waiting.add(client)
-    start(call, idlest)
+    start(call, placeFor(call, idlest))
     return true
   }
   return false
+}
+
+/** The index of a preferred worker, unless the idlest would have nothing to do. */
+function placeFor({ client, preferred }: Call, idlest: number): number {
+  if (!preferred?.size) return idlest
+  const index = leastOf(client.threads, (worker) => (preferred.has(worker) ? worker.load : Number.POSITIVE_INFINITY))
+  return workers[idlest]?.load || workers[index]?.load === 0 ? index : idlest
 }
 
 function setWorker(index: number, worker: PoolWorker | undefined): void {
