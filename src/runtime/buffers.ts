@@ -28,7 +28,7 @@ export function buffersOf(parts: readonly { readonly bytes: Uint8Array }[]): Arr
 
 /** What can move to another thread along with all of these batches. Dictionaries are shared, and stay. */
 export function transferablesOf(batches: readonly Batch[]): ArrayBuffer[] {
-  return largeBuffers(batches.flatMap(({ columns }) => viewsOf(columns, true)))
+  return largeBuffers(viewsOf(batches, true))
 }
 
 /**
@@ -46,7 +46,8 @@ export function messagesOf(batches: readonly Batch[], minBytes: number): Envelop
     groups[groups.length - 1].push(batch)
     bytes += sizeOf(batch)
   }
-  const lastUse = new Map(groups.flatMap((group, index) => transferablesOf(group).map((buffer) => [buffer, index])))
+  const lastUse = new Map<ArrayBuffer, number>()
+  for (const [index, group] of groups.entries()) for (const buffer of transferablesOf(group)) lastUse.set(buffer, index)
   const messages = groups.map((value) => ({ value, transfer: [] as ArrayBuffer[] }))
   for (const [buffer, index] of lastUse) messages[index].transfer.push(buffer)
   return messages
@@ -80,7 +81,7 @@ export function takeBack(batch: Batch): void {
 
 /** Frees memory without waiting for a collection. What other batches may share is left alone. */
 export function freeBatches(batches: Iterable<Batch>): void {
-  freeBuffers([...batches].flatMap(({ columns }) => viewsOf(columns, false)))
+  freeBuffers(viewsOf(batches, false))
 }
 
 /** Frees the whole buffer of each view. */
@@ -88,11 +89,17 @@ export function freeBuffers(views: readonly ArrayBufferView[]): void {
   free(largeBuffers(views))
 }
 
-function viewsOf(columns: readonly Column[], withViewBuffers: boolean): ArrayBufferView[] {
-  return columns.flatMap(({ validity, offsets, values, viewBuffers = [], children = [] }) => {
-    const own = [validity, offsets, values, ...(withViewBuffers ? viewBuffers : [])]
-    return [...own.filter((view) => view !== undefined), ...viewsOf(children, withViewBuffers)]
-  })
+function viewsOf(batches: Iterable<Batch>, withViewBuffers: boolean): ArrayBufferView[] {
+  const views: ArrayBufferView[] = []
+  function add({ validity, offsets, values, viewBuffers, children }: Column): void {
+    if (validity) views.push(validity)
+    if (offsets) views.push(offsets)
+    if (values) views.push(values)
+    if (viewBuffers && withViewBuffers) for (const buffer of viewBuffers) views.push(buffer)
+    children?.forEach(add)
+  }
+  for (const { columns } of batches) columns.forEach(add)
+  return views
 }
 
 function largeBuffers(views: readonly ArrayBufferView[]): ArrayBuffer[] {
