@@ -90,7 +90,7 @@ const roaringAsModule = {
 /** A page cannot export, and only its own thread opens Avro files, holds rows, streams a row group or verifies. */
 const NOT_ON_WEB_WORKERS = [
   'src/export/encode.js',
-  ...['container', 'cursor', 'fields', 'schema', 'skip'].map((name) => `src/files/avro/${name}.js`),
+  ...['container', 'cursor', 'fields', 'records', 'schema', 'skip'].map((name) => `src/files/avro/${name}.js`),
   'src/files/held.js',
   'src/files/parquet/checksums.js',
   'src/files/parquet/streaming.js',

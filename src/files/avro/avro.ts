@@ -21,9 +21,10 @@ import { type BoundColumns, bindColumns } from '../binding.js'
 import type { FileFormat, OpenRowGroup, RowGroupColumns, RowGroupLayout } from '../file-format.js'
 import { builtOperand, counterColumn, plansOf, statsOfPlan } from '../plans.js'
 import type { ReadContext } from '../read-context.js'
+import { type ColumnPlan, type LeafPlan, type StoredPlan, storedPlanOf, UNKNOWN } from './binding.js'
 import { AvroFile, type Block } from './container.js'
 import { type DataField, dataFields } from './fields.js'
-import { type ColumnPlan, decodeBlocks, type LeafPlan, type StoredPlan, storedPlanOf, UNKNOWN } from './records.js'
+import { decodeBlocks } from './records.js'
 import { parseAvroSchema } from './schema.js'
 
 type Bound = BoundColumns<LeafPlan, { readonly field: DataField }>

@@ -16,38 +16,21 @@ import { LakescanError, messageOf } from '../../errors.js'
 import type { BlockDecoder } from '../../platform/node/avsc.js'
 import { decodeUtf8, encodeUtf8, rangeOf, signedBigEndian } from '../../schema/scalar.js'
 import { typeName } from '../../schema/types.js'
-import type * as shared from '../binding.js'
 import { damaged, inFile } from '../damage.js'
-import { overflow, type Promotion, scalarPromoter } from '../promotion.js'
+import { overflow, scalarPromoter } from '../promotion.js'
+import { type LeafPlan, type StoredPlan, storedPlanOf, UNKNOWN } from './binding.js'
 import type { AvroFile, Block } from './container.js'
 import { type Cursor, damagedAvro, uuidBytes } from './cursor.js'
 import type { DataField } from './fields.js'
 import type { AvroType } from './schema.js'
 import { skipperOf } from './skip.js'
 
-export interface LeafPlan {
-  readonly kind: 'leaf'
-  readonly field: DataField
-  readonly promotion: Promotion
-}
-
-export type ColumnPlan = shared.ColumnPlan<LeafPlan, { readonly field: DataField }>
-/** The plan of a column that the file stores. */
-export type StoredPlan = LeafPlan | shared.NestedPlan<LeafPlan, { readonly field: DataField }>
-
 type AvroRecord = Record<string, unknown>
 
-export const UNKNOWN = { kind: 'unknown' } as const
 /** More than the widest decimal needs, with room for padding. */
 const MAX_DECIMAL_BYTES = 64
 /** A decimal of up to this many bytes is exact as a number, which is much quicker than a bigint. */
 const MAX_SAFE_BYTES = 6
-
-export function storedPlanOf(plan: ColumnPlan): StoredPlan | undefined {
-  if (plan.kind === 'constant') return undefined
-  if (plan.kind === 'variant' || plan.kind === 'counter') return plan.stored && storedPlanOf(plan.stored)
-  return plan
-}
 
 /**
  * Gives a column for each plan, with the rows of the blocks. The parts that the file lacks are `UNKNOWN`, and a variant
