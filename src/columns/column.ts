@@ -2,8 +2,7 @@ import { type Field, MAX_DECIMAL128_DIGITS, type PrimitiveType } from '../schema
 
 /**
  * One column of a batch in Arrow's memory layout, as plain data that can be transferred between threads.
- * Its type lives in the schema. Buffers start at row 0 and are aligned for their element type. The columns of one batch
- * may have their `validity` in one buffer, so they are freed or transferred together.
+ * Its type lives in the schema. Buffers start at row 0 and are aligned for their element type.
  *
  * - boolean: `values` is a bitmap. Other fixed-width types: `values` has `byteWidth(type)` bytes a row.
  * - string, binary, geometry, geography: `offsets` into `values`.

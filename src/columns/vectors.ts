@@ -9,7 +9,6 @@ import { bytesOf, checkOffset, NO_BYTES, offsetsOf, viewAs } from './buffers.js'
 import { byteWidth, type Column, MIN_ROWS_PER_ENTRY, type WantedLayout } from './column.js'
 import { halfToNumber, numberToHalf } from './half.js'
 import { toLayout } from './layout.js'
-import type { Validities } from './validities.js'
 import { ViewMaker } from './views.js'
 
 /** Strings are copied out this many at a time, so that they pass through the cache and not memory. */
@@ -19,8 +18,6 @@ const MAX_SHORT_ENTRY = 32
 const MAX_SHORT_TEXT = 2 ** 21
 
 export class ColumnMaker {
-  /** Those of the batch that the next columns belong to. */
-  validities?: Validities
   readonly #arena: Arena
   readonly #gathered: Scratch
   readonly #output: Scratch
@@ -39,7 +36,7 @@ export class ColumnMaker {
   }
 
   /**
-   * Each buffer is the column's own, except for a dictionary and for `validities`. Undefined if the values are too
+   * Each buffer is the column's own, except for a dictionary, which columns share. Undefined if the values are too
    * large for one batch.
    */
   toColumn(vector: Vector, layout?: WantedLayout): Column | undefined {
@@ -55,8 +52,7 @@ export class ColumnMaker {
     const arena = this.#arena
     const { type, length, nullCount } = vector
     if (type.kind === 'unknown') return { length, nullCount: length }
-    const validities = this.validities?.rows === length ? this.validities : undefined
-    const validity = nullCount > 0 ? arena.copyBits(vector.validity, length, validities?.next()) : undefined
+    const validity = nullCount > 0 ? arena.copyBits(vector.validity, length) : undefined
     if (vector.dictionary && this.#keepsDictionary(vector.dictionary, length, layout)) {
       const out = this.#output.reserve(length * 4)
       arena.kernels.codesToIndexes(vector.values, length, out)

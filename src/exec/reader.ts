@@ -5,7 +5,6 @@
  */
 import type { Batch, Column } from '../columns/column.js'
 import { takeRows } from '../columns/select.js'
-import { Validities } from '../columns/validities.js'
 import { LakescanError } from '../errors.js'
 import { inFile } from '../files/damage.js'
 import type { FileFormat, RowGroupColumns } from '../files/file-format.js'
@@ -282,14 +281,10 @@ class ForwardPass {
   #build(selections: readonly Selection[], maxBytes = Number.POSITIVE_INFINITY): Batch[] | undefined {
     let bytes = 0
     const batches = selections.map(({ selected }) => ({ length: selected, columns: [] as Column[] }))
-    const validities = selections.map(({ selected }) => new Validities(selected, this.#outputs.length))
-    const { maker } = this.context
     for (const read of this.#outputs) {
       for (const [index, selection] of selections.entries()) {
         if (selection.selected === 0) continue
-        maker.validities = validities[index]
         const column = read(selection)
-        maker.validities = undefined
         bytes += column ? sizeOfColumn(column) : 0
         if (!column || bytes > maxBytes) return undefined
         batches[index].columns.push(column)

@@ -98,8 +98,8 @@ export class Arena {
   }
 
   /** Copies a bitmap out, with zeros after its last bit. */
-  copyBits(address: number, count: number, bits: Uint8Array = uninitialised(bitmapBytes(count))): Uint8Array {
-    bits.set(this.bytes.subarray(address, address + bits.length))
+  copyBits(address: number, count: number): Uint8Array {
+    const bits = this.copy(address, bitmapBytes(count))
     if (count % 8 !== 0) bits[bits.length - 1] &= (1 << (count % 8)) - 1
     return bits
   }

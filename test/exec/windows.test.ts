@@ -1,13 +1,11 @@
 /** A worker's steps are long enough to read several windows together. Here the calling thread gets such steps. */
-import { join } from 'node:path'
 import { afterEach, expect, test, vi } from 'vitest'
-import { buildColumn } from '../../src/columns/build.js'
 import { RowGroupReader } from '../../src/exec/reader.js'
 import { openTable } from '../../src/index.js'
 import { LIMITS } from '../../src/limits.js'
 import { INT32, STRING } from '../../src/schema/types.js'
 import { scratchFolders } from '../support/scratch.js'
-import { fieldsFrom, writeDelta, writeParquet } from '../support/write-table.js'
+import { fieldsFrom, writeDelta } from '../support/write-table.js'
 
 const scratch = scratchFolders()
 const WINDOW = 1025
@@ -63,32 +61,12 @@ test('a step does not take four windows of rows that have suddenly grown', async
   expect(Math.max(...sizes)).toBeLessThanOrEqual(1.5 * windowBytes)
 })
 
-test("a batch's null bitmaps share buffers that hold nothing else, and releasing it leaves the next whole", async () => {
+test("a column's buffers can be transferred, and the others stay whole", async () => {
   const folder = scratch()
-  const [batchSize, columns] = [16_381, 35]
-  const names = Array.from({ length: columns }, (_, column) => `c${column}`)
-  const valuesOf = (column) => Array.from({ length: 4 * batchSize }, (_, id) => (id % (column + 2) ? id : null))
-  const expected = names.map((_, column) => valuesOf(column))
-  const fields = fieldsFrom(Object.fromEntries(names.map((name) => [name, INT32])))
-  const scalarsOf = (values) => values.map((value) => value && BigInt(value))
-  const written = { length: 4 * batchSize, columns: expected.map((values) => buildColumn(INT32, scalarsOf(values))) }
-  writeParquet(join(folder, 'data.parquet'), fields, written, { rowGroupRows: written.length })
-  vi.spyOn(RowGroupReader.prototype, 'step').mockImplementation(function (morsel, from, budget) {
-    return step.call(this, morsel, from, { ...budget, bytes: 2 ** 30, milliseconds: Number.POSITIVE_INFINITY })
-  })
-
-  const scan = (await openTable(folder, { threads: 1 })).scan({ batchSize })
-  let start = 0
-  for await (const batch of scan) {
-    const bitmaps = batch.data.children.map(({ nullBitmap }) => nullBitmap)
-    const buffers = [...new Set(bitmaps.map(({ buffer }) => buffer))]
-    expect(buffers).toHaveLength(2)
-    const wanted = expected.map((values) => values.slice(start, start + batch.numRows))
-    expect(JSON.stringify(names.map((name) => [...batch.getChild(name)])) === JSON.stringify(wanted)).toBe(true)
-    const total = (parts) => parts.reduce((sum, part) => part.reduce((more, byte) => more + byte, sum), 0)
-    expect(total(buffers.map((buffer) => new Uint8Array(buffer)))).toBe(total(bitmaps))
-    start += batch.numRows
-    scan.release(batch)
-  }
-  expect(start).toBe(written.length)
+  const rows = Array.from({ length: WINDOW }, (_, id) => ({ a: id % 2 ? id : null, b: id % 3 ? id : null }))
+  writeDelta(folder, { fields: fieldsFrom({ a: INT32, b: INT32 }), files: [{ rows }] })
+  const table = await (await openTable(folder)).scan().toArrow()
+  const [{ values, nullBitmap }] = table.getChild('a').data
+  structuredClone(undefined, { transfer: [values.buffer, nullBitmap.buffer] })
+  expect([...table.getChild('b')]).toEqual(rows.map(({ b }) => b))
 })
