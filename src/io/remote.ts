@@ -6,7 +6,7 @@ import type { ByteRange, FileRef, Io, ListEntry, ListOptions } from './io.js'
 import { joinLocation, redact, schemeOf } from './location.js'
 import { checkReadLength, concatBytes, MAX_REQUEST_BYTES, mergeRanges, partInFile, splitRange } from './ranges.js'
 import type { Reader } from './reader.js'
-import { type RetryPolicy, retrying } from './retry.js'
+import { Retries, type RetryPolicy } from './retry.js'
 import { slotsOf } from './slots.js'
 import type { ReadRange, ReadResult, ScopedStore } from './store.js'
 
@@ -60,7 +60,7 @@ export class RemoteReader implements Reader {
     const usedTokens = new Set<string>()
     let pageToken: string | undefined
     do {
-      const page = await this.#request(store, () => list(folder, { recursive, startAfter, pageToken, signal }))
+      const page = await this.#request(folder, () => list(folder, { recursive, startAfter, pageToken, signal }))
       metrics.io.bytes += page.byteLength ?? 0
       for (const file of page.files) {
         entries.set(file.name, { ...file, location: joinLocation(folder, file.name), isFolder: false })
@@ -91,8 +91,10 @@ export class RemoteReader implements Reader {
     this.#queued = new Map()
     for (const { file, ranges } of queued.values()) {
       for (const { start, end, members } of mergeRanges(ranges)) {
-        this.#readSpan(file, { start, end }).then(
-          (bytes) => {
+        const span = { start, end }
+        const reading = end - start <= MAX_REQUEST_BYTES ? this.#read(file, span) : this.#readInParts(file, span)
+        reading.then(
+          ({ bytes }) => {
             for (const member of members) member.resolve(bytes.subarray(member.start - start, member.end - start))
           },
           (error) => {
@@ -103,16 +105,16 @@ export class RemoteReader implements Reader {
     }
   }
 
-  async #readSpan(file: FileRef, { start, end }: ByteRange): Promise<Uint8Array> {
-    if (end - start <= MAX_REQUEST_BYTES) return (await this.#read(file, { start, end })).bytes
+  async #readInParts(file: FileRef, { start, end }: ByteRange): Promise<{ bytes: Uint8Array }> {
     const readParts = (range: ByteRange): Promise<Uint8Array[]> =>
       Promise.all(splitRange(range).map(async (part) => (await this.#read(file, part)).bytes))
-    if (end - start <= MAX_UNPROVEN_BYTES) return concatBytes(await readParts({ start, end }))
+    if (end - start <= MAX_UNPROVEN_BYTES) return { bytes: concatBytes(await readParts({ start, end })) }
 
     const first = await this.#read(file, { start, end: start + MAX_REQUEST_BYTES })
     const trueEnd = Math.min(end, first.size)
     checkReadLength(file.location, trueEnd - start)
-    return concatBytes([first.bytes, ...(await readParts({ start: start + MAX_REQUEST_BYTES, end: trueEnd }))])
+    const rest = await readParts({ start: start + MAX_REQUEST_BYTES, end: trueEnd })
+    return { bytes: concatBytes([first.bytes, ...rest]) }
   }
 
   /** One request if `guessedSize` is right or the file is small, and otherwise one more with the real size. */
@@ -124,25 +126,45 @@ export class RemoteReader implements Reader {
     return this.#readTailBySize(file, length, result.bytes.length === 0 ? 0 : result.size)
   }
 
-  async #read(file: FileRef, range?: ReadRange): Promise<ReadResult> {
+  #read(file: FileRef, range?: ReadRange): Promise<ReadResult> {
     const { signal, metrics } = this.#io
-    const store = await this.#storeOf(file.location)
-    return this.#request(store, async () => {
-      const result = await store.read(file.location, { range, signal })
-      metrics.io.bytes += result.bytes.length
-      checkResult(file, range, result)
-      return result
-    })
+    return this.#request(
+      file.location,
+      (store) => store.read(file.location, { range, signal }),
+      (result) => {
+        metrics.io.bytes += result.bytes.length
+        checkResult(file, range, result)
+      },
+    )
   }
 
-  #request<T>(store: ScopedStore, send: () => Promise<T>): Promise<T> {
+  /** It is one async function, since the collector copies each one that waits, for hundreds of requests at a time. */
+  async #request<T>(
+    location: string,
+    send: (store: ScopedStore) => Promise<T>,
+    check?: (answer: T) => void,
+  ): Promise<T> {
     const { signal, metrics } = this.#io
-    return retrying(this.#io, this.#retry, () =>
-      slotsOf(store.endpoint).run(signal, () => {
+    const store = await this.#storeOf(location)
+    const slots = slotsOf(store.endpoint, signal)
+    let retries: Retries | undefined
+    for (;;) {
+      let failure: unknown
+      await slots.take(signal)
+      try {
+        signal.throwIfAborted()
         metrics.io.requests++
-        return send()
-      }),
-    )
+        const answer = await send(store)
+        check?.(answer)
+        return answer
+      } catch (error) {
+        failure = error
+      } finally {
+        slots.release()
+      }
+      retries ??= new Retries(this.#io, this.#retry)
+      await retries.after(failure)
+    }
   }
 }
 

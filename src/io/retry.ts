@@ -31,26 +31,44 @@ export class ThrottledError extends LakescanError {
   }
 }
 
-/** Repeats `attempt` while it fails as `unavailable`, with exponential backoff and full jitter. */
+/** The failures of one request. It is repeated while it is `unavailable`, with exponential backoff and full jitter. */
+export class Retries {
+  readonly #io: Pick<Io, 'signal' | 'metrics'>
+  readonly #policy: RetryPolicy
+  readonly #corrections = { credentials: 0, address: 0, clock: 0 }
+  #failures = 0
+
+  constructor(io: Pick<Io, 'signal' | 'metrics'>, policy: RetryPolicy) {
+    this.#io = io
+    this.#policy = policy
+  }
+
+  /** Waits until the next attempt is due, or throws if there must be none. */
+  async after(error: unknown): Promise<void> {
+    const { signal, metrics } = this.#io
+    const { maxAttempts, baseDelayMillis } = this.#policy
+    signal.throwIfAborted()
+    if (error instanceof CorrectedError && ++this.#corrections[error.kind] <= MAX_CORRECTIONS) return
+    if (!hasCode(error, 'unavailable')) throw error
+    if (++this.#failures >= maxAttempts) throw gaveUp(error, this.#failures)
+    const backoff = Math.random() * Math.min(baseDelayMillis * 2 ** (this.#failures - 1), MAX_DELAY_MILLIS)
+    const asked = error instanceof ThrottledError ? Math.min(error.waitMillis, MAX_DELAY_MILLIS) : 0
+    await sleep(asked + backoff, signal)
+    metrics.io.retries++
+  }
+}
+
 export async function retrying<T>(
   io: Pick<Io, 'signal' | 'metrics'>,
   policy: RetryPolicy,
   attempt: () => Promise<T>,
 ): Promise<T> {
-  let failures = 0
-  const corrections = { credentials: 0, address: 0, clock: 0 }
+  const retries = new Retries(io, policy)
   for (;;) {
     try {
       return await attempt()
     } catch (error) {
-      io.signal.throwIfAborted()
-      if (error instanceof CorrectedError && ++corrections[error.kind] <= MAX_CORRECTIONS) continue
-      if (!hasCode(error, 'unavailable')) throw error
-      if (++failures >= policy.maxAttempts) throw gaveUp(error, failures)
-      const backoff = Math.random() * Math.min(policy.baseDelayMillis * 2 ** (failures - 1), MAX_DELAY_MILLIS)
-      const asked = error instanceof ThrottledError ? Math.min(error.waitMillis, MAX_DELAY_MILLIS) : 0
-      await sleep(asked + backoff, io.signal)
-      io.metrics.io.retries++
+      await retries.after(error)
     }
   }
 }

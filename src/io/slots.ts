@@ -6,18 +6,18 @@ export class Slots {
   #free = MAX_REQUESTS_IN_FLIGHT
   readonly #waiting = new Set<() => void>()
 
-  async run<T>(signal: AbortSignal, request: () => Promise<T>): Promise<T> {
+  /** Takes a slot, at once or by the time that the promise resolves. The taker must `release` it. */
+  take(signal: AbortSignal): Promise<void> | undefined {
     signal.throwIfAborted()
-    if (this.#free > 0) this.#free--
-    else await this.#wait(signal)
-    try {
-      signal.throwIfAborted()
-      return await request()
-    } finally {
-      const [next] = this.#waiting
-      if (next) next()
-      else this.#free++
-    }
+    if (this.#free === 0) return this.#wait(signal)
+    this.#free--
+    return undefined
+  }
+
+  release(): void {
+    const [next] = this.#waiting
+    if (next) next()
+    else this.#free++
   }
 
   #wait(signal: AbortSignal): Promise<void> {
@@ -39,16 +39,10 @@ export class Slots {
 const slotsByEndpoint = new Map<string, Slots>()
 const slotsByOperation = new WeakMap<AbortSignal, Slots>()
 
-/** Each operation has a signal of its own. */
-function runInOwnSlots<T>(signal: AbortSignal, request: () => Promise<T>): Promise<T> {
-  const slots = slotsByOperation.get(signal) ?? new Slots()
-  slotsByOperation.set(signal, slots)
-  return slots.run(signal, request)
-}
-
-export function slotsOf(endpoint: string): Pick<Slots, 'run'> {
-  if (!SHARES_WAITS) return { run: runInOwnSlots }
-  const slots = slotsByEndpoint.get(endpoint) ?? new Slots()
-  slotsByEndpoint.set(endpoint, slots)
+/** Where operations may not wait for each other, each has slots of its own, and is known by its signal. */
+export function slotsOf(endpoint: string, signal: AbortSignal): Slots {
+  const slots = (SHARES_WAITS ? slotsByEndpoint.get(endpoint) : slotsByOperation.get(signal)) ?? new Slots()
+  if (SHARES_WAITS) slotsByEndpoint.set(endpoint, slots)
+  else slotsByOperation.set(signal, slots)
   return slots
 }

@@ -85,6 +85,19 @@ test('an abort ends the requests in flight, and starts none of those that wait',
   expect(s3.requests).toHaveLength(257)
 })
 
+test('requests that wait out a backoff leave their slots to others', async () => {
+  const fault = ({ key }) => (key === 'f' ? { status: 503, headers: { 'retry-after': 15 } } : undefined)
+  const { s3, open } = await lakeWith({ f: 'x', other: 'y' }, { fault })
+  const controller = new AbortController()
+  const io = open({}, controller.signal)
+  const reads = Promise.allSettled(Array.from({ length: 256 }, () => io.readFile(file)))
+  await io.readFile({ location: 's3://lake/other' })
+  expect(io.metrics.io.retries).toBe(0)
+  await expect.poll(() => s3.requests.length, { timeout: 30_000 }).toBe(257)
+  controller.abort('stop')
+  await reads
+})
+
 test('refuses settings that are not whole numbers', () => {
   expect(() => ioAt('/t', { retry: { maxAttempts: 0 } })).toThrow(/retry.maxAttempts/)
   expect(() => ioAt('/t', { cache: { dataBytes: 1.5 } })).toThrow(/cache.dataBytes/)
