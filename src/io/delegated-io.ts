@@ -1,9 +1,9 @@
 /** A worker's `Io`, made from a `Delegation`. */
 import type { ScanMetrics } from '../metrics.js'
-import { sharedCache } from './cache.js'
+import { type Sized, sharedCache } from './cache.js'
 import { type DelegatedFile, type Delegation, HandedBack, type RemoteDelegation } from './delegation.js'
 import type { HttpResponse } from './http/body.js'
-import type { Io } from './io.js'
+import type { FileRef, Io } from './io.js'
 import { type RemoteStores, StorageIo } from './storage-io.js'
 import type { ReadRange, ReadRequest, ReadResult, ScopedStore } from './store.js'
 
@@ -20,8 +20,22 @@ export function delegatedIo(
     stores ??= remote ? remoteStores(remote) : Promise.reject(new HandedBack())
     return stores
   }
-  const shared = cache.isShared ? sharedCache('metadata', cacheBytes) : undefined
-  return new StorageIo({ cacheBytes, cache: shared, network }, metrics, signal)
+  if (!cache.isShared) return new BriefIo({ cacheBytes, network }, metrics, signal)
+  return new StorageIo({ cacheBytes, cache: sharedCache('metadata', cacheBytes), network }, metrics, signal)
+}
+
+/** It lives only while one task group is opened, so it keeps all that it loads. A bounded cache would cost more. */
+class BriefIo extends StorageIo {
+  readonly #loads = new Map<string, Promise<unknown>>()
+
+  override cached<T>({ location, size, etag }: FileRef, part: string, load: () => Promise<Sized<T>>): Promise<T> {
+    const key = `${part}\n${size}\n${etag}\n${location}`
+    const known = this.#loads.get(key) as Promise<T> | undefined
+    if (known) this.metrics.io.cacheHits++
+    const loading = known ?? load().then(({ value }) => value)
+    this.#loads.set(key, loading)
+    return loading
+  }
 }
 
 async function remoteStores({ files, retry, transport }: RemoteDelegation): Promise<RemoteStores> {

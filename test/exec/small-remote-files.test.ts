@@ -100,6 +100,18 @@ test('tasks that share a request for one file are all read', async () => {
   expect(totals.toArray().map(Number)).toEqual(totalsOf([...liveIds, ...liveIds, ...liveIds]))
 })
 
+test("with no cache, the tasks of a group still read a file's footer once", async () => {
+  const plan = await (await openWith(openTable)).scan().plan()
+  const twice = { ...plan, tasks: plan.tasks.flatMap((task) => [task, task]) }
+  s3.requests.length = 0
+  const [totals] = await scanPlan(twice, { s3: s3.options, cache: false, threads: 2 }).aggregate([
+    'sum(id)',
+    'count(*)',
+  ])
+  expect(totals.toArray().map(Number)).toEqual(totalsOf([...liveIds, ...liveIds]))
+  expect(s3.requests.filter(({ headers }) => headers.range?.startsWith('bytes=-'))).toHaveLength(FILES)
+})
+
 test.each([
   ['many remote files', { memory: '1GiB', isRemote: true }, 48],
   ['a small budget', { memory: '128MiB', isRemote: true }, 12],
