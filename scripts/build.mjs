@@ -5,6 +5,7 @@ import { buildCli } from './build-cli.mjs'
 import { buildKernels } from './build-kernels.mjs'
 import { buildLibrary } from './build-library.mjs'
 import { buildWeb } from './build-web.mjs'
+import { withPlainMembers } from './plain-members.mjs'
 
 /** A worker runs from text and cannot find packages, so it carries all but these, which it never imports by name. */
 const NOT_ON_WORKERS = ['apache-arrow', 'avsc', 'parquet-wasm', 'roaring-wasm', 'seek-bzip', 'xz-decompress']
@@ -25,7 +26,7 @@ async function buildWorker() {
   })
   writeFileSync(
     'src/runtime/worker.generated.ts',
-    `export const workerSource: string = ${JSON.stringify(outputFiles[0].text)}\n`,
+    `export const workerSource: string = ${JSON.stringify(withPlainMembers(outputFiles[0].text))}\n`,
   )
 }
 
