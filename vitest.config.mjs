@@ -6,7 +6,7 @@ const SLOW = [
   'test/fuzz/*.test.ts',
   'test/{pushdown,queries}/property.test.ts',
   'test/formats/changes/replica.test.ts',
-  'test/export/sizes.test.ts',
+  'test/export/{commit,kernels,race,sizes}.test.ts',
 ]
 /** These need no fresh process, so they share one, which spares loading and optimising the library for each file. */
 const SHARING = 'test/{columns,expr,files,formats,kernels,plan,pushdown,schema}/**/*.test.ts'
