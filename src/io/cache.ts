@@ -12,16 +12,20 @@ export interface Sized<T> {
 /** What an entry costs beyond its value and its key. */
 const ENTRY_BYTES = 128
 
+interface Load {
+  readonly owner: Io
+  readonly result: Promise<Sized<unknown>>
+}
+
 /** Remembers loaded values within a byte budget, and lets concurrent callers share one load. */
 export class LoadingCache {
   readonly #entries: LRUCache<string, Sized<unknown>>
-  readonly #loads = new Map<string, { owner: Io; result: Promise<Sized<unknown>> }>()
+  readonly #loads = new Map<string, Load>()
+  readonly #onGrowth?: () => void
 
-  constructor(maxBytes: number) {
-    this.#entries = new LRUCache({
-      maxSize: Math.max(1, maxBytes),
-      sizeCalculation: (entry, key) => Math.ceil(entry.bytes) + 2 * key.length + ENTRY_BYTES,
-    })
+  constructor(maxBytes: number, onGrowth?: () => void) {
+    this.#entries = new LRUCache({ maxSize: Math.max(1, maxBytes), sizeCalculation: sizeOfEntry })
+    this.#onGrowth = onGrowth
   }
 
   get bytes(): number {
@@ -36,27 +40,29 @@ export class LoadingCache {
     return this.#entries.has(key)
   }
 
-  async get<T>(io: Io, key: string, load: () => Promise<Sized<T>>): Promise<Sized<T>> {
-    for (;;) {
-      io.signal.throwIfAborted()
-      const canJoin = (): boolean => this.#loads.has(key) && (SHARES_WAITS || this.#loads.get(key)?.owner === io)
-      const entry = this.#entries.get(key) ?? (canJoin() ? await this.#join(io, key) : undefined)
-      if (entry) {
-        io.metrics.io.cacheHits++
-        return entry as Sized<T>
-      }
-      if (!canJoin()) return this.#start(io, key, load)
+  get<T>(io: Io, key: string, load: () => Promise<Sized<T>>): Sized<T> | Promise<Sized<T>> {
+    io.signal.throwIfAborted()
+    const entry = this.#entries.get(key) as Sized<T> | undefined
+    if (entry) {
+      io.metrics.io.cacheHits++
+      return entry
     }
+    const running = this.#loads.get(key)
+    const canJoin = running && (SHARES_WAITS || running.owner === io)
+    return canJoin ? this.#join(io, key, running, load) : this.#start(io, key, load)
   }
 
   /** Another operation's failure may be its own abort or its own settings, so it is not passed on. */
-  async #join(io: Io, key: string): Promise<Sized<unknown> | undefined> {
-    const running = this.#loads.get(key)
-    if (running === undefined || running.owner === io) return running?.result
-    return unlessAborted(
-      running.result.catch(() => undefined),
-      io.signal,
-    )
+  async #join<T>(io: Io, key: string, { owner, result }: Load, load: () => Promise<Sized<T>>): Promise<Sized<T>> {
+    const entry = await (owner === io
+      ? result
+      : unlessAborted(
+          result.catch(() => undefined),
+          io.signal,
+        ))
+    if (!entry) return this.get(io, key, load)
+    io.metrics.io.cacheHits++
+    return entry as Sized<T>
   }
 
   #start<T>(owner: Io, key: string, load: () => Promise<Sized<T>>): Promise<Sized<T>> {
@@ -64,7 +70,7 @@ export class LoadingCache {
       (entry) => {
         this.#loads.delete(key)
         this.#entries.set(key, entry)
-        fitSharedCaches()
+        this.#onGrowth?.()
         return entry
       },
       (error) => {
@@ -75,6 +81,10 @@ export class LoadingCache {
     this.#loads.set(key, { owner, result })
     return result
   }
+}
+
+function sizeOfEntry({ bytes }: Sized<unknown>, key: string): number {
+  return Math.ceil(bytes) + 2 * key.length + ENTRY_BYTES
 }
 
 const sharedCaches = new Map<string, LoadingCache>()
@@ -92,7 +102,7 @@ function fitSharedCaches(): void {
 /** Tables that ask for the same budget share one cache. */
 export function sharedCache(purpose: 'metadata' | 'data', maxBytes: number): LoadingCache {
   const name = `${purpose} ${maxBytes}`
-  const cache = sharedCaches.get(name) ?? new LoadingCache(maxBytes)
+  const cache = sharedCaches.get(name) ?? new LoadingCache(maxBytes, fitSharedCaches)
   sharedCaches.set(name, cache)
   return cache
 }
