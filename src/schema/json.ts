@@ -83,9 +83,11 @@ function restore(value: unknown, depth: number, source: string): unknown {
     )
   }
   const members = value as Record<string | number, unknown>
-  for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+  const restoreAt = (key: string | number): void => {
     const restored = restore(members[key], depth + 1, source)
     if (typeof restored === 'bigint') members[key] = restored
   }
+  if (Array.isArray(value)) for (let index = 0; index < value.length; index++) restoreAt(index)
+  else for (const key of Object.keys(value)) restoreAt(key)
   return value
 }

@@ -42,21 +42,29 @@ export function vectorId({ deletionVector: vector }: FileAction): string {
   return `${vector.storageType}${vector.pathOrInlineDv}${vector.offset === undefined ? '' : `@${vector.offset}`}`
 }
 
-export function describeVector(
-  vector: VectorDescriptor,
-  dataFile: string,
-  root: string,
-  locate: Locate,
-): StoredVector | InlineVector {
-  const { storageType, pathOrInlineDv, offset = FIRST_VECTOR_OFFSET, sizeInBytes, cardinality } = vector
-  if (storageType === 'i') return { kind: 'inline-vector', z85: pathOrInlineDv, size: sizeInBytes, cardinality }
-  const name = storageType === 'u' ? vectorFileName(pathOrInlineDv) : undefined
-  if (name === undefined && storageType !== 'p') {
-    const problem = `its deletion vector "${pathOrInlineDv}" of storage type "${storageType}" names no file`
-    throw corrupt(redact(dataFile), problem)
+/** From the vector of the data file at a URI of the log to what a task needs to read it. */
+export type DescribeVector = (vector: VectorDescriptor, dataUri: string) => StoredVector | InlineVector
+
+export function vectorDescriber(root: string, locate: Locate): DescribeVector {
+  // A commit puts the vectors of many data files in one file.
+  let last: { readonly id: string; readonly location: string } | undefined
+  function locateById(id: string): string | undefined {
+    if (last?.id !== id) {
+      const name = vectorFileName(id)
+      last = name === undefined ? undefined : { id, location: joinLocation(root, name) }
+    }
+    return last?.location
   }
-  const location = name === undefined ? locate(pathOrInlineDv) : joinLocation(root, name)
-  return { kind: 'vector', location, offset, size: sizeInBytes + VECTOR_FRAME_BYTES, cardinality }
+  return ({ storageType, pathOrInlineDv, offset = FIRST_VECTOR_OFFSET, sizeInBytes, cardinality }, dataUri) => {
+    if (storageType === 'i') return { kind: 'inline-vector', z85: pathOrInlineDv, size: sizeInBytes, cardinality }
+    const byId = storageType === 'u' ? locateById(pathOrInlineDv) : undefined
+    if (byId === undefined && storageType !== 'p') {
+      const problem = `its deletion vector "${pathOrInlineDv}" of storage type "${storageType}" names no file`
+      throw corrupt(redact(locate(dataUri)), problem)
+    }
+    const location = byId ?? locate(pathOrInlineDv)
+    return { kind: 'vector', location, offset, size: sizeInBytes + VECTOR_FRAME_BYTES, cardinality }
+  }
 }
 
 function vectorFileName(prefixAndUuid: string): string | undefined {

@@ -11,7 +11,7 @@ import type { FileAction } from './actions.js'
 import type { AddColumns } from './checkpoint-rows.js'
 import { corrupt } from './json.js'
 import type { DeltaLog } from './log.js'
-import { describeVector, type Locate, locator } from './paths.js'
+import { type DescribeVector, type Locate, locator, vectorDescriber } from './paths.js'
 import { type DeltaSchema, type PartitionField, physicalNameOf } from './schema.js'
 import { numRecordsOf, StatsReader } from './stats.js'
 
@@ -30,6 +30,7 @@ export class Planner {
   readonly #metrics: ScanMetrics
   readonly #bounded?: ColumnRef
   readonly #locate: Locate
+  readonly #describeVector: DescribeVector
   readonly #stats: StatsReader
   readonly #partitions = new Map<string, Partition>()
   #previous: { readonly values: FileAction['partitionValues']; readonly partition: Partition } | undefined
@@ -47,6 +48,7 @@ export class Planner {
     this.#conjuncts = conjuncts
     this.#metrics = metrics
     this.#locate = locator(log.root, log.root, log.options.mapPaths)
+    this.#describeVector = vectorDescriber(log.root, this.#locate)
     const isPartitionColumn = (id: number) => schema.partitionFields.some((field) => field.id === id)
     const dataColumns = conjuncts
       .flatMap(columnsOf)
@@ -92,7 +94,7 @@ export class Planner {
   }
 
   vectorsOf({ path, deletionVector }: FileAction): DeleteDescriptor[] {
-    return deletionVector ? [describeVector(deletionVector, this.#locate(path), this.#log.root, this.#locate)] : []
+    return deletionVector ? [this.#describeVector(deletionVector, path)] : []
   }
 
   #mightMatch({ stats }: FileAction, open: readonly number[]): boolean {

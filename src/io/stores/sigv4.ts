@@ -43,8 +43,9 @@ export function signatureHeaders(request: Signable, credentials: S3Credentials):
 
   const names = Object.keys(headers).sort()
   const signedNames = names.join(';')
-  const lines = names.map((name) => `${name}:${headers[name]}\n`).join('')
-  const canonical = [method, request.path, request.query, lines, signedNames, bodySha256].join('\n')
+  let canonical = `${method}\n${request.path}\n${request.query}\n`
+  for (const name of names) canonical += `${name}:${headers[name]}\n`
+  canonical += `\n${signedNames}\n${bodySha256}`
   const signature = signatureOf(canonical, time, scope, credentials)
   headers.authorization =
     `${ALGORITHM} Credential=${credentials.accessKeyId}/${scope}, ` +
@@ -70,7 +71,7 @@ export function signedQuery(request: Signable, parameters: Query, credentials: S
 }
 
 function signatureOf(canonicalRequest: string, time: string, scope: string, credentials: S3Credentials): string {
-  const toSign = [ALGORITHM, time, scope, sha256Hex(canonicalRequest)].join('\n')
+  const toSign = `${ALGORITHM}\n${time}\n${scope}\n${sha256Hex(canonicalRequest)}`
   return hmacSha256Text(signingKey(credentials, scope), toSign, 'hex')
 }
 
