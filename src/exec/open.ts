@@ -42,10 +42,10 @@ export async function openTask(
     format.open(io, task),
     loadDeleteFiles(),
     loadVectors(opener, task, task.deletes),
-    loadVectors(opener, task, task.onlyDeletedBy),
+    task.onlyDeletedBy && loadVectors(opener, task, task.onlyDeletedBy),
   ])
   io.metrics.files.read++
-  const checked = [vectors(file.rowCount), onlyVectors(file.rowCount)]
+  const checked = [vectors(file.rowCount), onlyVectors?.(file.rowCount) ?? []]
   const [deletedSets, onlySets] = scan.decoder === 'kernels' ? checked : await combinedByReference(checked)
   const deleted = withRows(fromFiles.deleted, deletedSets)
   const only = task.onlyRows
@@ -93,8 +93,12 @@ export function filterIdsOf({ conjuncts }: SinkScan, indexes: readonly number[])
 }
 
 function operandIdsOf(scan: SinkScan, conjuncts: readonly number[], { deleted, only }: TaskDeletes): number[] {
-  const keyIds = [...deleted.probes, ...(only?.probes ?? [])].flatMap((probe) => probe.keyIds)
-  return [...new Set([...filterIdsOf(scan, conjuncts), ...keyIds, ...sinkOperandIds(scan.sink)])]
+  const ids = new Set(conjuncts.length > 0 ? filterIdsOf(scan, conjuncts) : undefined)
+  for (const { keyIds } of only ? [...deleted.probes, ...only.probes] : deleted.probes) {
+    for (const id of keyIds) ids.add(id)
+  }
+  for (const id of sinkOperandIds(scan.sink)) ids.add(id)
+  return [...ids]
 }
 
 /** Undefined if no row of the group can be wanted. */

@@ -85,6 +85,7 @@ export function valuePromoter(promotion: Promotion): ValuePromoter | undefined {
   const { from, to, hybridZone } = promotion
   if (kindOf(to) === ValueKind.Span || to.kind === 'boolean' || to.kind === 'unknown') return undefined
   if (to.kind === 'float') return kindOf(from) === kindOf(to) ? undefined : rowPromoter(promotion)
+  if (isSameDecimal(from, to)) return undefined
   const { times, over } = ratioOf(promotion)
   if (over !== 1n || hybridZone !== undefined) return rowPromoter(promotion)
 
@@ -112,6 +113,11 @@ export function valuePromoter(promotion: Promotion): ValuePromoter | undefined {
       throw overflow(`a value of type ${typeName(from)}`, to)
     return out
   }
+}
+
+/** Told apart first, since working out a decimal's range for each small file would show in a scan's time. */
+function isSameDecimal(a: PrimitiveType, b: PrimitiveType): boolean {
+  return a.kind === 'decimal' && b.kind === 'decimal' && a.precision === b.precision && a.scale === b.scale
 }
 
 function isSmallInteger(type: PrimitiveType): boolean {

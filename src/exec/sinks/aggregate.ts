@@ -275,9 +275,13 @@ export function partialBytes(partial: PartialAggregates): number {
 
 /** Only for its buffers. */
 function asBatch({ keys, rows, states }: PartialAggregates): Batch {
-  const totals = [rows, ...states.flatMap(({ nulls, sums }) => [nulls, sums])]
-  const kept = states.flatMap(({ values }) => values.map((some) => some.values))
-  return { length: 0, columns: [...keys, ...kept, ...totals.map((values) => ({ length: 0, nullCount: 0, values }))] }
+  const holding = (values: Uint8Array): Column => ({ length: 0, nullCount: 0, values })
+  const columns = [...keys, holding(rows)]
+  for (const { nulls, sums, values } of states) {
+    columns.push(holding(nulls), holding(sums))
+    for (const some of values) columns.push(some.values)
+  }
+  return { length: 0, columns }
 }
 
 /** Bytes a group in `PartialState.sums`. */

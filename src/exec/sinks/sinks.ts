@@ -67,7 +67,7 @@ export function sinkOperandIds(sink: SinkSpec): number[] {
   if (sink.kind !== 'aggregate') return []
   const { groupBy, aggregates, program } = sink.aggregation
   if (program) return program.inputs.map(({ id }) => id)
-  return [...groupBy, ...aggregates.flatMap(({ fieldId }) => fieldId ?? [])]
+  return [...groupBy, ...aggregates.map(({ fieldId }) => fieldId).filter((id) => id !== undefined)]
 }
 
 /** Roughly how many leaf columns a scan decodes. */
