@@ -25,6 +25,9 @@ class Reader(Peer):
         self.connection = duck.connect(["httpfs", "avro", "delta", "iceberg"], threads)
         self.connection.execute("SET preserve_insertion_order = false")
         self.connection.execute("SET streaming_buffer_size = '64MB'")
+        if request.table["format"] == "iceberg":
+            # In 1.5.5 this cache can give a data file the vector that lies before its own in a Puffin file.
+            self.connection.execute("SET enable_external_file_cache = false")
         if s3:
             scheme, host = s3["endpoint"].split("://")
             if scheme == "https":
